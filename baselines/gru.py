@@ -4,7 +4,6 @@ On a CPU, torch dispatches a dozen small operations for each sample, which makes
 take over 10 ms. Here the recurrence is one compiled loop. Other devices use torch's own.
 """
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,9 +13,8 @@ from torch.nn import functional
 from torch.nn.utils.rnn import PackedSequence
 
 from risenv.arrays import FloatArray, IntArray
-from risenv.physics.jit import compiler, inlined
-from risenv.physics.simd import LANES, fabs, load, store
-from trackers.x2track import attention, products
+from risenv.numerics.jit import compiled, inlined
+from risenv.numerics.simd import LANES, fabs, load, store
 from trackers.x2track.attention import exp
 from trackers.x2track.frames import FEATURES
 from trackers.x2track.inference import Affine, Layer, snapshot
@@ -25,7 +23,6 @@ from trackers.x2track.sequence import quieten
 
 STATE = FEATURES // 2  # of one direction: one panel
 RESET, UPDATE, NEW, GATES = 0, STATE, 2 * STATE, 3 * STATE
-compiled = compiler([Path(attention.__file__), Path(products.__file__)])
 
 
 class GRUPair(nn.Module):

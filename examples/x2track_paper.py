@@ -13,8 +13,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import risenv
+from risenv.drawing.style import line_style, plain_log_ticks, tidy
 from risenv.evaluation.results.statistics import interval
-from risenv.plots.style import line_style, plain_log_ticks, tidy
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
 parser.add_argument("figures", nargs="*", type=int, metavar="FIGURE", help="from 4 to 9; by default all")

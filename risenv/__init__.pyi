@@ -3,6 +3,7 @@ from . import plots as plots
 from . import rl as rl
 from .arrays import Observation as Observation
 from .arrays import as_complex as as_complex
+from .bound.csi import position_bound as position_bound
 from .episodes.collate import collate as collate
 from .episodes.dataset import dataset as dataset
 from .episodes.episode import Episode as Episode
@@ -14,7 +15,6 @@ from .errors import Unsupported as Unsupported
 from .evaluation.checker import check_tracker as check_tracker
 from .evaluation.coverage import coverage as coverage
 from .evaluation.harness import evaluate as evaluate
-from .evaluation.leaderboard import write_leaderboard as write_leaderboard
 from .evaluation.learning import adapt as adapt
 from .evaluation.learning import train as train
 from .evaluation.players.registry import make_tracker as make_tracker
@@ -25,6 +25,6 @@ from .evaluation.protocols import Tracker as Tracker
 from .evaluation.protocols import TrainingData as TrainingData
 from .evaluation.results import Results as Results
 from .evaluation.results import load_results as load_results
-from .physics.bound import position_bound as position_bound
-from .physics.separation import separate as separate
+from .leaderboard import write_leaderboard as write_leaderboard
+from .measurement.separation import separate as separate
 from .site import Site as Site

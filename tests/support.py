@@ -4,7 +4,7 @@ import numpy as np
 
 import risenv
 from risenv.episodes.simulator import episode_key
-from risenv.physics.kernel import GAIN_IM, GAIN_RE
+from risenv.propagation.kernel import GAIN_IM, GAIN_RE
 from risenv.propagation.model import Steps
 
 QUIET = {"noise.enabled": False, "propagation.diffuse": False}

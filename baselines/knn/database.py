@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from baselines.knn.spectra import Spectrum
 from risenv.arrays import ComplexArray, FloatArray, IntArray
-from risenv.physics.jit import compiled
+from risenv.numerics.jit import compiled
 from trackers.weights import StreamLayout
 
 Csi = Mapping[str, ComplexArray]

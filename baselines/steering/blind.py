@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 
 from risenv.arrays import FloatArray
-from risenv.physics.beams.controls import controls_of
+from risenv.measurement.beams.controls import controls_of
 from risenv.site import Site
 
 

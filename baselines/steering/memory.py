@@ -9,8 +9,8 @@ from gymnasium import spaces
 
 from risenv.arrays import FloatArray
 from risenv.errors import Unsupported
-from risenv.physics.beams.controls import controls_of
-from risenv.physics.jit import compiled
+from risenv.measurement.beams.controls import controls_of
+from risenv.numerics.jit import compiled
 from risenv.site import Site
 
 _RECENT = 5

@@ -7,7 +7,7 @@ import numpy as np
 
 from risenv.arrays import FloatArray
 from risenv.errors import RisenvError, suggest
-from risenv.physics.beams.controls import controls_of
+from risenv.measurement.beams.controls import controls_of
 from risenv.site import Site
 
 _SLOPE = 6.0

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import risenv
-from risenv.config.variants import is_steering, variant_names
+from risenv.config.variants import about, variant_names
 from risenv.evaluation.execution.pools import usable_cores
 from risenv.evaluation.players.registry import registered, shipped_weights
 from risenv.evaluation.protocols import learns
@@ -33,8 +33,8 @@ def plan(names: list[str]) -> dict[str, list[str]]:
         if learns(player) and not weights:
             print(f"{name} ships no weights, so it is left out.", file=sys.stderr)
         for variant in variant_names():
-            if plays(player, "steering" if is_steering(variant) else "tracking"):
-                family = variant.partition("-")[0]
+            if plays(player, about(variant).task):
+                family = about(variant).family
                 if family in weights or not learns(player):
                     entries[variant].append(name)
                 if variant in weights and variant != family:

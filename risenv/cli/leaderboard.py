@@ -16,8 +16,8 @@ def leaderboard(
     overwrite: Overwrite = False,
 ) -> None:
     """Rank results as a page that works offline, and as Markdown, CSV and LaTeX."""
-    from risenv.evaluation.leaderboard import write_leaderboard
     from risenv.evaluation.results import load_results
+    from risenv.leaderboard import write_leaderboard
 
     page = write_leaderboard(load_results(*results), out, title=title, plots=plots, overwrite=overwrite)
     print(f"Wrote {page}, with README.md, scores.csv and table.tex beside it.")

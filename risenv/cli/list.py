@@ -11,13 +11,10 @@ import typer
 def list(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
     """List the variants and the installed trackers and policies, plug-ins included."""
     from risenv.cli.terminal import say, show_table
-    from risenv.config.variants import FOLDER, variant_names
+    from risenv.config.variants import about, variant_names
     from risenv.evaluation.players.registry import registered
 
-    variants = {}
-    for name in variant_names():
-        opening = (FOLDER / f"{name}.toml").read_text("utf-8").partition("\n")[0]
-        variants[name] = opening.lstrip("# ") if opening.startswith("#") else ""
+    variants = {name: about(name).summary for name in variant_names()}
     trackers = {
         name: {"package": getattr(point.dist, "name", ""), "summary": _summary(point), "target": point.value}
         for name, point in registered().items()
@@ -27,7 +24,7 @@ def list(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = 
         return
     show_table(["Variant", "What it is"], variants.items())
     say("")
-    rows = [(name, about["package"], about["summary"] or about["target"]) for name, about in trackers.items()]
+    rows = [(name, each["package"], each["summary"] or each["target"]) for name, each in trackers.items()]
     show_table(["Tracker or policy", "From", "What it is"], rows)
 
 

@@ -66,6 +66,7 @@ def _load(path: Path, seen: tuple[Path, ...]) -> Setup:
             raise RisenvError("its chain of bases never ends.")
         table = _read(path)
         base, source = (_pop_name(table, key) for key in ("base", "source"))
+        table.pop("task", None), table.pop("family", None)
         if source is not None:
             source = find_variant(source) or str(_locate(source, path.parent).resolve())
         if base is None:

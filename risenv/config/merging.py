@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from risenv.config.fields import Section
 from risenv.errors import RisenvError, suggest
+from risenv.scenario.fields import Section
 
 Table = dict[str, Any]
 

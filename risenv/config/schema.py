@@ -8,14 +8,14 @@ import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
 from risenv.arrays import SPEED_OF_LIGHT, FloatArray
-from risenv.config.fields import Decibels, Flag, OrOff, Point, Real, Section, Share, Whole, one_of
 from risenv.config.steering import Steering
-from risenv.physics.hardware import Receiver, Surface
-from risenv.physics.hardware.antennas import UE
-from risenv.physics.hardware.dma import DMA
-from risenv.physics.impairments import Impairments
-from risenv.physics.motion import Motion
-from risenv.physics.motion.straight import Straight
+from risenv.scenario.fields import Decibels, Flag, OrOff, Point, Real, Section, Share, Whole, one_of
+from risenv.scenario.hardware import Receiver, Surface
+from risenv.scenario.hardware.antennas import UE
+from risenv.scenario.hardware.dma import DMA
+from risenv.scenario.impairments import Impairments
+from risenv.scenario.motion import Motion
+from risenv.scenario.motion.straight import Straight
 from risenv.site import Area
 
 MOST_FRAMES = 10**7

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from risenv.config.fields import OrOff, Real, Section, Share, Whole
+from risenv.scenario.fields import OrOff, Real, Section, Share, Whole
 
 _Seconds = Annotated[Real, Field(ge=1e-9, le=1e9)]
 

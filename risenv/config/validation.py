@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from risenv.config.fields import Section
 from risenv.config.merging import Table, lookup
 from risenv.config.schema import Config
 from risenv.errors import RisenvError, suggest
+from risenv.scenario.fields import Section
 
 _EXPECTED = {
     "model_type": "a table",

@@ -2,12 +2,11 @@
 
 import gymnasium as gym
 
-from risenv.config.variants import is_steering, variant_id, variant_names
+from risenv.config.variants import variant_id, variant_names
 
 
 def register_variants() -> None:
     """Register `risenv/<name>-v0` for every variant."""
     for name in variant_names():
-        entry = "steering:SteeringEnv" if is_steering(name) else "tracking:TrackingEnv"
         # Gymnasium merges keyword arguments shallowly, so `config` is left to the user.
-        gym.register(variant_id(name), entry_point=f"risenv.envs.{entry}", kwargs={"variant": name})
+        gym.register(variant_id(name), entry_point="risenv.envs.making:make_env", kwargs={"variant": name})

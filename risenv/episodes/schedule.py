@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from risenv.arrays import FloatArray, IntArray
-from risenv.physics.jit import compiled
-from risenv.physics.random import derive, label, uniform
+from risenv.numerics.jit import compiled
+from risenv.numerics.random import derive, label, uniform
 
 _RETRY, _FIRST = label("retry"), label("first")
 

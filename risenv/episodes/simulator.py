@@ -12,11 +12,11 @@ from risenv.episodes.schedule import first_transmission, transmissions
 from risenv.episodes.splits import FREE_PLAY, episode_number
 from risenv.episodes.world import World
 from risenv.errors import RisenvError
-from risenv.physics.kernel import PATH_COLUMNS
-from risenv.physics.motion.model import Track
-from risenv.physics.random import derive, label
-from risenv.physics.sounding import Sounder
+from risenv.measurement.sounding import Sounder
+from risenv.numerics.random import derive, label
+from risenv.propagation.kernel import PATH_COLUMNS
 from risenv.propagation.model import Steps
+from risenv.scenario.motion.model import Track
 
 BLOCK_BYTES = 2**21
 MOST_EPISODE_BYTES = 2**34

@@ -13,15 +13,15 @@ from risenv.config.schema import Config
 from risenv.episodes.episode import Episode
 from risenv.episodes.simulator import BLOCK_BYTES, Simulator, episode_key
 from risenv.errors import RisenvError
-from risenv.physics.beams.beamformer import Beamformer, make_controls
-from risenv.physics.beams.controls import SteeringSite
-from risenv.physics.hardware.dma import DMA
-from risenv.physics.kernel import GAIN_IM, GAIN_RE, PATH_COLUMNS
-from risenv.physics.link import Link, make_links
-from risenv.physics.motion.model import Track
-from risenv.physics.random import derive, label, uniform
+from risenv.measurement.beams.beamformer import Beamformer, make_controls
+from risenv.measurement.beams.controls import SteeringSite
+from risenv.numerics.random import derive, label, uniform
 from risenv.propagation.blockage import blocked_spells
+from risenv.propagation.kernel import GAIN_IM, GAIN_RE, PATH_COLUMNS
 from risenv.propagation.model import Steps
+from risenv.scenario.hardware.dma import DMA
+from risenv.scenario.link import Link, make_links
+from risenv.scenario.motion.model import Track
 
 _BLOCKAGE, _PILOTS, _ACQUISITION = map(label, ("blockage", "pilots", "acquisition"))
 _MOST_BLOCK_FRAMES = 1024
@@ -55,12 +55,6 @@ class SteeringSimulator(Simulator):
     @property
     def description(self) -> dict[str, Any]:
         return self.config.model_dump(mode="json", exclude={"headline"})
-
-    def make_env(self, render_mode: str | None = None) -> Any:
-        """A Gymnasium environment that plays these episodes."""
-        from risenv.envs.steering import SteeringEnv  # which imports this module
-
-        return SteeringEnv(self, render_mode=render_mode)
 
     def _play(self, split: str, index: int, trajectory: ArrayLike | None, most: int) -> Iterator[Episode]:
         raise RisenvError(

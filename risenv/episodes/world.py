@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from risenv.config.loading import Setup
 from risenv.config.schema import Config, Statistical
 from risenv.errors import RisenvError, suggest
-from risenv.physics.link import Link, make_links
 from risenv.propagation.model import PropagationModel
 from risenv.propagation.statistical import StatisticalModel
+from risenv.scenario.link import Link, make_links
 from risenv.site import Site
 
 if TYPE_CHECKING:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from risenv.envs.making import make_env
 from risenv.envs.rendering import TrackView
 from risenv.episodes.sources import EnvLike, Overrides, Source, open_source
 from risenv.episodes.splits import SPLITS, parse_episode_id
@@ -108,7 +109,7 @@ def _tracked(tracker: Any, source: Source, split: str, index: int, title: str) -
 
 
 def _steered(policy: Any, source: Any, episode: str) -> Moments:
-    env = source.make_env(render_mode="rgb_array")
+    env = make_env(source, render_mode="rgb_array")
     obs, _ = env.reset(options={"episode": episode})
     policy.reset(source.site)
     steps, done = 0, False

@@ -17,7 +17,7 @@ from risenv.evaluation.players import registry
 from risenv.evaluation.players.provenance import Stage, declare, provenance_of, save_weights, version
 from risenv.evaluation.protocols import LEARNER_METHODS, AdaptationData, TrainingData, learns, missing_methods
 from risenv.evaluation.settings import as_json_data
-from risenv.evaluation.tasks import require_player
+from risenv.evaluation.tasks import load_task, require_player
 from risenv.files import PathLike, refuse_overwrite
 
 TRAINING_EPISODES = 10_000
@@ -57,7 +57,7 @@ def train(
     made, name = _make(learner, options or {}, source, with_weights=False)
     _require(made, name, LEARNER_METHODS, "trained")
     splits: tuple[Sequence[Episode], Sequence[Episode]] = (), ()
-    if source.task == "steering":
+    if not load_task(source.task).has_episodes:
         count, held_out = episodes if episodes is None else whole_number("episodes", episodes, 1), 0
     else:
         count = episode_count(
@@ -95,8 +95,8 @@ def adapt(
     """
     _check_out(out, overwrite)
     target = open_source(env, config)
-    if target.task == "steering":
-        raise RisenvError(f"{target.name} is a steering task: train a policy on it instead.")
+    if not load_task(target.task).has_episodes:
+        raise RisenvError(f"{target.name} is a {target.task} task: train a policy on it instead.")
     made, name = _make(learner, options or {}, target, with_weights=True)
     _require(made, name, ("adapt", "save", "load"), "adapted")
     if idle := [option for option in options or () if option in getattr(made, "fit_options", ())]:
@@ -174,11 +174,9 @@ def _episodes(source: Source, split: str, count: int) -> Sequence[Episode]:
 
 
 def _make_env(source: Source) -> Any:
-    if source.task == "steering":
-        return source.make_env()  # type: ignore[attr-defined]
-    from risenv.envs.tracking import TrackingEnv
+    from risenv.envs.making import make_env  # loads numba
 
-    return TrackingEnv(source)
+    return make_env(source)
 
 
 def _stage(

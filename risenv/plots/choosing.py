@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from risenv.errors import RisenvError, suggest
 from risenv.evaluation.results import Results, load_results
 from risenv.evaluation.results.result import Result
+from risenv.evaluation.tasks import load_task
 from risenv.evaluation.tasks.metrics import ERRORS
 from risenv.files import PathLike
 
@@ -28,7 +29,7 @@ def finished(results: ResultsLike, tracker: str | None = None, env: str | None =
 
 def on_one_site(results: ResultsLike, tracker: str | None, env: str | None) -> list[Result]:
     """Complete tracking results that share a configuration."""
-    chosen = [result for result in finished(results, tracker, env) if result.task == "tracking"]
+    chosen = [result for result in finished(results, tracker, env) if load_task(result.task).has_episodes]
     if not chosen:
         raise RisenvError("This plot shows positions, and these results are of a steering task.")
     names = {result.domain.fingerprint: result.env for result in chosen}

@@ -10,11 +10,11 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from risenv.arrays import FloatArray
+from risenv.drawing.plan import draw_plan
+from risenv.drawing.style import BLOCKED, MUTED, VERBATIM, legend, tidy
 from risenv.errors import RisenvError
 from risenv.plots.choosing import error_label
 from risenv.plots.maps import ERROR_COLOURS, error_bar, error_scale
-from risenv.plots.plan import draw_plan
-from risenv.plots.style import BLOCKED, MUTED, VERBATIM, legend, tidy
 
 if TYPE_CHECKING:
     from risenv.evaluation.coverage import Coverage

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from risenv.drawing.style import FAINT, VERBATIM, legend, line_style, new_axes, plain_log_ticks
 from risenv.errors import RisenvError, suggest
 from risenv.evaluation.results.result import Result
 from risenv.evaluation.results.statistics import interval
 from risenv.evaluation.settings import flatten, spell
 from risenv.evaluation.tasks import load_task, metrics
 from risenv.plots.choosing import ResultsLike, error_label, error_name, finished, labels, on_one_site
-from risenv.plots.style import FAINT, VERBATIM, legend, line_style, new_axes, plain_log_ticks
 
 _CDF_POINTS = 1000
 _SMALLEST_ERROR = 1e-6  # metres; a log axis has no place for an exact answer

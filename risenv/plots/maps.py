@@ -8,12 +8,12 @@ from matplotlib.colorbar import Colorbar
 from matplotlib.colors import LogNorm
 
 from risenv.arrays import FloatArray
+from risenv.drawing.plan import draw_plan
+from risenv.drawing.style import FAINT, TRUTH, VERBATIM, legend, line_style, new_axes, plain_log_ticks, tidy
 from risenv.errors import RisenvError
 from risenv.evaluation.grid import FLAT, cell_edges
 from risenv.evaluation.tasks import metrics
 from risenv.plots.choosing import ResultsLike, error_label, error_name, labels, on_one_site
-from risenv.plots.plan import draw_plan
-from risenv.plots.style import FAINT, TRUTH, VERBATIM, legend, line_style, new_axes, plain_log_ticks, tidy
 from risenv.site import Area, Site
 
 ERROR_COLOURS = "viridis_r"

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from risenv.arrays import BoolArray, FloatArray, IntArray
-from risenv.physics.jit import compiled
-from risenv.physics.random import complex_normal, derive, normal, uniform
+from risenv.numerics.jit import compiled
+from risenv.numerics.random import complex_normal, derive, normal, uniform
 
 CORRELATION_DISTANCE = 50.0  # metres: 3GPP TR 38.901, section 7.6.3
 _WAVES = 32

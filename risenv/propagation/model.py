@@ -3,8 +3,8 @@
 from typing import NamedTuple, Protocol
 
 from risenv.arrays import BoolArray, FloatArray, IntArray
-from risenv.physics.link import Link
-from risenv.physics.motion.model import MotionModel, Track
+from risenv.scenario.link import Link
+from risenv.scenario.motion.model import MotionModel, Track
 from risenv.site import Area, Site
 
 
@@ -28,7 +28,7 @@ class Arrivals(NamedTuple):
     """What reaches one link's aperture from the UE.
 
     Attributes:
-        paths: In the form of `risenv.physics.kernel`, shape (steps, ue antennas, paths, 6).
+        paths: In the form of `risenv.propagation.kernel`, shape (steps, ue antennas, paths, 6).
         diffuse: The standard deviation of the diffuse term, shape (steps,).
         los: Shape (steps,).
     """

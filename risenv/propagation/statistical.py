@@ -7,13 +7,13 @@ import numpy as np
 from risenv.arrays import BoolArray, FloatArray
 from risenv.config.schema import Config, Statistical
 from risenv.errors import RisenvError
-from risenv.physics.jit import compiled, inlined
-from risenv.physics.kernel import GAIN_IM, GAIN_RE, LENGTH, PATH_COLUMNS
-from risenv.physics.link import Link
-from risenv.physics.motion.model import MotionModel, Track
-from risenv.physics.random import complex_normal, derive, label, uniform
+from risenv.numerics.jit import compiled, inlined
+from risenv.numerics.random import complex_normal, derive, label, uniform
 from risenv.propagation.blockage import field_draws, frame_draws, in_sight
+from risenv.propagation.kernel import GAIN_IM, GAIN_RE, LENGTH, PATH_COLUMNS
 from risenv.propagation.model import Arrivals, Steps
+from risenv.scenario.link import Link
+from risenv.scenario.motion.model import MotionModel, Track
 from risenv.site import Site
 
 _SIGHT, _REFLECTORS = label("sight"), label("reflectors")

@@ -8,15 +8,15 @@ import numpy as np
 from risenv.arrays import SPEED_OF_LIGHT, BoolArray, FloatArray
 from risenv.config.schema import Config, Traced
 from risenv.errors import RisenvError, suggest
-from risenv.physics.kernel import GAIN_IM, GAIN_RE, LENGTH, PATH_COLUMNS
-from risenv.physics.link import Link
-from risenv.physics.motion.model import FREE, MotionModel, Track
-from risenv.physics.motion.still import Still
-from risenv.physics.random import derive, uniform
+from risenv.numerics.random import derive, uniform
 from risenv.propagation.ground import Ground
+from risenv.propagation.kernel import GAIN_IM, GAIN_RE, LENGTH, PATH_COLUMNS
 from risenv.propagation.model import Arrivals, Steps
 from risenv.propagation.readers import load_scene
 from risenv.propagation.scene import PathTable, Scene, SceneSurface
+from risenv.scenario.link import Link
+from risenv.scenario.motion.model import FREE, MotionModel, Track
+from risenv.scenario.motion.still import Still
 from risenv.site import Site
 
 _TRACK_ATTEMPTS = 2000

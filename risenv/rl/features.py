@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from risenv.arrays import ComplexArray, FloatArray, IntArray, Observation, as_complex
-from risenv.physics.jit import compiled
+from risenv.numerics.jit import compiled
 from risenv.site import Site, Stream
 
 _LAGS = 6

@@ -6,7 +6,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 import risenv
-from risenv.plots.plan import draw_plan
+from risenv.drawing.plan import draw_plan
 from tests.benchmarks.timing import best_times, report
 
 BUSY = {"bands.sub6.p_uplink": 1, "bands.mmwave.p_uplink": 1}

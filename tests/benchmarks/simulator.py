@@ -12,7 +12,7 @@ import quadriga_lib
 import risenv
 from risenv.episodes.simulator import episode_key
 from risenv.episodes.sources import open_source
-from risenv.physics.kernel import GAIN_RE, lay_out, radiate
+from risenv.propagation.kernel import GAIN_RE, lay_out, radiate
 from risenv.propagation.model import Steps
 from tests.benchmarks.peers import at_best_batch, noise_jobs
 from tests.benchmarks.timing import best_times, endless, play_episode, report

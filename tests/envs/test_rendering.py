@@ -9,11 +9,11 @@ from matplotlib import colormaps
 from matplotlib.colors import to_rgb
 
 import risenv
+from risenv.drawing.style import BLOCKED, CLEAR, ESTIMATE
 from risenv.envs.rendering import TrackView
 from risenv.envs.rendering.canvas import Canvas
 from risenv.envs.rendering.csi import CsiPanels
 from risenv.envs.rendering.history import OLDER_STEPS, RECENT_STEPS, History, Sounding
-from risenv.plots.style import BLOCKED, CLEAR, ESTIMATE
 
 SITE = risenv.load_site("RISTrack")
 PLAN = np.s_[66:506, 56:496]  # pixels; it spans x from -10 to 110 m and y from 60 down to -60 m

@@ -5,7 +5,7 @@ import pytest
 
 import risenv
 from risenv.episodes.sources import open_source
-from risenv.physics.hardware.dma import DMA
+from risenv.scenario.hardware.dma import DMA
 from tests import reference
 from tests.support import ONE_BAND, ONE_PATH, complex_csi, power
 

@@ -6,7 +6,7 @@ from scipy import stats
 
 import risenv
 from risenv.episodes.sources import open_source
-from risenv.physics.random import add_noise, label
+from risenv.numerics.random import add_noise, label
 from tests.support import ONE_BAND, complex_csi, power
 
 NO_PATHS = ONE_BAND | {"propagation": {"los": "never", "reflections": 0, "diffuse": False}}

@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 
 from risenv.arrays import FloatArray
-from risenv.physics.jit import compiled
+from risenv.numerics.jit import compiled
 
 _helper = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
 

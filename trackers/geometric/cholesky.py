@@ -6,8 +6,8 @@ A matrix of size n has the shape (n, `padded(n)`) or wider, and only its upper t
 import numpy as np
 
 from risenv.arrays import FloatArray
-from risenv.physics.jit import inlined
-from risenv.physics.simd import LANES, load, store
+from risenv.numerics.jit import inlined
+from risenv.numerics.simd import LANES, load, store
 from trackers.geometric.jit import internal
 
 

@@ -5,7 +5,6 @@ training step dispatching those tiny products. Here the 16 heads are the lanes o
 """
 
 import math
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,9 +13,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from risenv.arrays import FloatArray, IntArray
-from risenv.physics.jit import compiler, inlined
-from risenv.physics.simd import LANES, convert, fabs, load, reinterpret, rint, store
-from trackers.x2track import products
+from risenv.numerics.jit import compiled, inlined
+from risenv.numerics.simd import LANES, convert, fabs, load, reinterpret, rint, store
 from trackers.x2track.products import PANEL, add_scaled, aligned, load_panel, store_panel
 
 HEADS = LANES  # A of Table I
@@ -25,7 +23,6 @@ WIDTH = HEADS * DEPTH
 KEY, VALUE, ROW = WIDTH, 2 * WIDTH, 3 * WIDTH
 SCALE = DEPTH**-0.5
 _POWER_OF_TWO = np.array([math.log(2) ** n / math.factorial(n) for n in range(7)])
-compiled = compiler([Path(products.__file__)])
 
 
 def attend(projections: Tensor, starts: IntArray) -> Tensor:

@@ -10,9 +10,9 @@ from functools import cache
 import numpy as np
 
 from risenv.arrays import FloatArray, IntArray
-from risenv.physics.elementary import log, product
-from risenv.physics.jit import compiled
-from risenv.physics.simd import LANES, convert, load, sqrt, store
+from risenv.numerics.elementary import log, product
+from risenv.numerics.jit import compiled
+from risenv.numerics.simd import LANES, convert, load, sqrt, store
 from trackers.weights import StreamLayout
 
 OVERSAMPLING = 1.4  # at least; the bins then fill whole vectors

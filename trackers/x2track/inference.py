@@ -10,8 +10,8 @@ import numpy as np
 from torch import Tensor, nn
 
 from risenv.arrays import FloatArray
-from risenv.physics.jit import compiled
-from risenv.physics.simd import LANES, convert, load, store
+from risenv.numerics.jit import compiled
+from risenv.numerics.simd import LANES, convert, load, store
 from trackers.x2track.products import PANEL, multiply, pack
 
 Layer = Callable[[FloatArray], FloatArray]

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from risenv.arrays import FloatArray
-from risenv.physics.jit import compiled, inlined
-from risenv.physics.simd import LANES, fabs, load, store
+from risenv.numerics.jit import compiled, inlined
+from risenv.numerics.simd import LANES, fabs, load, store
 
 PANEL = 4 * LANES  # columns that are summed at once, for each of four rows
 

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from numpy.typing import NDArray
 
-from risenv.plots.style import INK, VERBATIM, tidy
+from risenv.drawing.style import INK, VERBATIM, tidy
 
 WIDTH, HEIGHT = 1152, 576  # multiples of 16, as video codecs like
 _DPI = 96

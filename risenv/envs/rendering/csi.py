@@ -5,9 +5,9 @@ from matplotlib import colormaps
 from numpy.typing import NDArray
 
 from risenv.arrays import FloatArray, as_complex
+from risenv.drawing.style import BLOCKED, CLEAR, MUTED
 from risenv.envs.rendering.canvas import Canvas
 from risenv.envs.rendering.history import Sounding
-from risenv.plots.style import BLOCKED, CLEAR, MUTED
 from risenv.site import Site
 
 MAX_STREAMS = 12

@@ -9,11 +9,11 @@ from matplotlib.ticker import NullLocator
 from numpy.typing import NDArray
 
 from risenv.arrays import FloatArray
+from risenv.drawing.plan import draw_plan, first_hop
+from risenv.drawing.style import BLOCKED, CLEAR, ESTIMATE, FAINT, INK, MUTED, TRUTH, legend
 from risenv.envs.rendering.canvas import WIDTH, Canvas
 from risenv.envs.rendering.csi import CsiPanels
 from risenv.envs.rendering.history import History
-from risenv.plots.plan import draw_plan, first_hop
-from risenv.plots.style import BLOCKED, CLEAR, ESTIMATE, FAINT, INK, MUTED, TRUTH, legend
 from risenv.site import Site
 
 _STYLES: dict[str, dict[str, Any]] = {

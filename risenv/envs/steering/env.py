@@ -14,9 +14,9 @@ from risenv.episodes.sources import EnvLike, Overrides, open_source
 from risenv.episodes.splits import FREE_PLAY, MOST_EPISODES
 from risenv.episodes.steering import Course, SteeringSimulator
 from risenv.errors import RisenvError
-from risenv.physics.beams.combining import POWER_RANGE
-from risenv.physics.beams.controls import HISTORY
-from risenv.physics.jit import compiled
+from risenv.measurement.beams.combining import POWER_RANGE
+from risenv.measurement.beams.controls import HISTORY
+from risenv.numerics.jit import compiled
 
 if TYPE_CHECKING:
     from risenv.envs.steering.picture import BeamPicture

@@ -8,12 +8,12 @@ from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
 from risenv.arrays import ComplexArray, FloatArray
+from risenv.drawing.plan import draw_plan
+from risenv.drawing.style import BLOCKED, CLEAR, ESTIMATE, FAINT, FLOOR, INK, MUTED, TRUTH, legend
 from risenv.envs.rendering.canvas import WIDTH, Canvas
 from risenv.envs.rendering.history import RECENT_STEPS, History
 from risenv.episodes.steering import Moment, SteeringSimulator
-from risenv.physics.beams.beamformer import onward_gains
-from risenv.plots.plan import draw_plan
-from risenv.plots.style import BLOCKED, CLEAR, ESTIMATE, FAINT, FLOOR, INK, MUTED, TRUTH, legend
+from risenv.measurement.beams.beamformer import onward_gains
 
 _PIXELS = 160  # along the footprint's longer side
 _SAMPLES_PER_BEAM, _MOST_SAMPLES = 12, 1024

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from risenv.arrays import FloatArray
+from risenv.bound.csi import position_bound
 from risenv.episodes.simulator import Simulator
 from risenv.episodes.sources import EnvLike, Overrides, open_source
 from risenv.episodes.splits import FREE_PLAY, parse_episode_id
@@ -21,7 +22,6 @@ from risenv.evaluation.players.entries import as_entries
 from risenv.evaluation.results.result import Result
 from risenv.evaluation.tasks import metrics
 from risenv.files import PathLike
-from risenv.physics.bound import position_bound
 from risenv.site import Site
 
 if TYPE_CHECKING:

@@ -26,7 +26,7 @@ from risenv.evaluation.tasks import (
     Steps,
     concatenate,
     load_task,
-    plays,
+    plays_any,
     require_player,
 )
 
@@ -124,11 +124,10 @@ class Bench:
 
     def _inspect(self, match: Match) -> Outcome:
         player, entry, source = self.player, match.entry, match.source
-        other_task = "tracking" if source.task == "steering" else "steering"
         try:
             require_player(player, entry.label, source)
         except RisenvError as error:
-            raise Unsupported(str(error)) if plays(player, other_task) else error from None
+            raise Unsupported(str(error)) if plays_any(player) else error from None
         card, remedy = entry.card(player, self.weights), f"Train it with: {match.training}"
         if learns(player) and self.weights is None and (entry.given is None or isinstance(entry.given, type)):
             self._let_it_decline(source)

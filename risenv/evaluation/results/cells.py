@@ -62,9 +62,7 @@ def score_heading(table: Table) -> str:
 
 
 def score_name(table: Table) -> str:
-    what = table.first.headline.replace("_", " ").replace("euclidean", "Euclidean")
-    what = f"Mean {what} error" if table.first.task == "tracking" else what.capitalize()
-    return f"{what} ({table.task.unit})"
+    return f"{table.task.score_name(table.first.headline)} ({table.task.unit})"
 
 
 def caption(table: Table) -> str:

@@ -39,6 +39,9 @@ class Task:
         samples: `(steps, stream names, headline)` gives the columns of `Results.samples`.
         unit: Of the score.
         columns: The metrics that tables show beside the score, each with its heading.
+        score_name: `(headline)` gives the score in words.
+        has_episodes: Whether episodes with a true track exist apart from any player. Only then are there
+            data sets to learn from, and errors to plot.
         references: Players that every evaluation adds and none ranks, as `module:object` by name.
         finish: `(steps, site)` turns the columns of `play` into those that are kept, many episodes at once.
     """
@@ -50,6 +53,8 @@ class Task:
     unit: str
     higher_is_better: bool
     columns: Mapping[str, str]
+    score_name: Callable[[str], str]
+    has_episodes: bool
     references: Mapping[str, str] = field(default_factory=dict)
     finish: Callable[[Steps, Site], Steps] = lambda steps, site: steps
 
@@ -68,6 +73,11 @@ def load_task(name: str) -> Task:
 def plays(player: object, task: str) -> bool:
     """Whether an object has the methods that a task calls."""
     return not missing_methods(player, _PLAYERS[task][1])
+
+
+def plays_any(player: object) -> bool:
+    """Whether an object has the methods of some task."""
+    return any(plays(player, task) for task in _PLAYERS)
 
 
 def require_player(player: object, name: str, source: Source) -> None:

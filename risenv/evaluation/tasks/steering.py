@@ -32,7 +32,9 @@ def play(
     policy: Any, source: Any, split: str, indices: Iterable[int], cursor: Cursor
 ) -> Iterator[tuple[Steps, float]]:
     """Each episode's steps and the policy's seconds."""
-    env, site = source.make_env(), source.site
+    from risenv.envs.steering import SteeringEnv  # loads numba
+
+    env, site = SteeringEnv(source), source.site
     if type(policy) is Oracle:
         policy.env = env
     count = source.config.episode.frames
@@ -101,5 +103,7 @@ TASK = Task(
     unit="bit/s/Hz",
     higher_is_better=True,
     columns={"lost": "Lost", "los_rate": "Clear", "nlos_rate": "Blocked"},
+    score_name=str.capitalize,
+    has_episodes=False,
     references={"oracle": "risenv.evaluation.tasks.steering:Oracle"},
 )

@@ -113,4 +113,6 @@ TASK = Task(
     unit="m",
     higher_is_better=False,
     columns={"median": "Median", "p90": "p90", "over_1m": "Over 1 m", "online": "Online"},
+    score_name=lambda headline: f"Mean {headline.replace('_', ' ').replace('euclidean', 'Euclidean')} error",
+    has_episodes=True,
 )

@@ -6,9 +6,9 @@ import numpy as np
 
 from risenv.arrays import BoolArray, ComplexArray, FloatArray
 from risenv.errors import RisenvError
-from risenv.physics.elementary import phasor
-from risenv.physics.jit import compiled
-from risenv.physics.simd import LANES, load, store
+from risenv.numerics.elementary import phasor
+from risenv.numerics.jit import compiled
+from risenv.numerics.simd import LANES, load, store
 from risenv.propagation.scene import PathTable
 from risenv.site import Area
 

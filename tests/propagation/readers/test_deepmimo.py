@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import risenv
-from risenv.physics.kernel import channel
+from risenv.propagation.kernel import channel
 from risenv.propagation.readers import load_scene
 from risenv.propagation.scene import PathTable
 from risenv.propagation.traced import plane_paths

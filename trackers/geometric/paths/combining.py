@@ -4,7 +4,7 @@ import numpy as np
 
 from risenv.arrays import ComplexArray, FloatArray, IntArray
 from trackers.geometric.cholesky import padded
-from trackers.geometric.paths import compiled
+from trackers.geometric.jit import compiled
 
 
 @compiled

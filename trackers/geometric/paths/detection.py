@@ -3,10 +3,9 @@
 import numpy as np
 
 from risenv.arrays import FloatArray
-from risenv.physics.simd import LANES, convert, load, store
+from risenv.numerics.simd import LANES, convert, load, store
 from trackers.geometric.cholesky import factor, inverse_diagonal, padded
-from trackers.geometric.jit import internal
-from trackers.geometric.paths import compiled
+from trackers.geometric.jit import compiled, internal
 from trackers.geometric.paths.codebook import Codebook
 from trackers.geometric.paths.fitting import Fit, Frame, linearise, refine, remove_diffuse, responses
 from trackers.geometric.paths.planar import add_product, get, in_fours, inner, put

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from risenv.arrays import FloatArray
-from risenv.physics.elementary import phasor
-from risenv.physics.simd import LANES, convert, load, store
+from risenv.numerics.elementary import phasor
+from risenv.numerics.simd import LANES, convert, load, store
 from trackers.geometric.cholesky import factor, padded, solve
 from trackers.geometric.jit import internal
 from trackers.geometric.paths.planar import add_product, get, in_fours, inner, inverse, put, times, widened

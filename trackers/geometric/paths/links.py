@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from risenv.arrays import SPEED_OF_LIGHT, ComplexArray, FloatArray, IntArray, as_complex
+from risenv.bound.csi import position_bound
 from risenv.errors import RisenvError, Unsupported
-from risenv.physics.bound import position_bound
 from risenv.site import Site, Stream
 from trackers.geometric.paths.codebook import make_codebook
 from trackers.geometric.paths.combining import combine

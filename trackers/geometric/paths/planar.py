@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from risenv.arrays import ComplexArray, FloatArray
-from risenv.physics.elementary import product
-from risenv.physics.jit import inlined
-from risenv.physics.simd import LANES, convert, load, store
+from risenv.numerics.elementary import product
+from risenv.numerics.jit import inlined
+from risenv.numerics.simd import LANES, convert, load, store
 from trackers.geometric.cholesky import padded
 from trackers.geometric.jit import internal
 

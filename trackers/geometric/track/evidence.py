@@ -7,8 +7,7 @@ ratio to clutter's, and pulls on the track in proportion to its share of the sum
 import numpy as np
 
 from risenv.arrays import FloatArray
-from trackers.geometric.jit import internal
-from trackers.geometric.track import compiled
+from trackers.geometric.jit import compiled, internal
 from trackers.geometric.track.geometry import (
     NOWHERE,
     Pose,

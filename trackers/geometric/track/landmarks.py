@@ -7,8 +7,7 @@ as the UE moves also tells the UE's height, which little else does when there is
 import numpy as np
 
 from risenv.arrays import FloatArray, IntArray
-from trackers.geometric.jit import internal
-from trackers.geometric.track import compiled
+from trackers.geometric.jit import compiled, internal
 from trackers.geometric.track.evidence import CLUTTER, DEGREES, as_bounce, as_direct, trust
 from trackers.geometric.track.geometry import (
     NOWHERE,

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from risenv.arrays import FloatArray
-from trackers.geometric.jit import internal
-from trackers.geometric.track import compiled
+from trackers.geometric.jit import compiled, internal
 
 TURN_DEGREES = 1.0  # of freedom of a change of velocity: so heavy a tail allows a sharp turn now and then
 SPEED_MEMORY = 0.1  # seconds over which the prior on speed counts once

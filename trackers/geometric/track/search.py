@@ -3,7 +3,7 @@
 import numpy as np
 
 from risenv.arrays import FloatArray
-from trackers.geometric.track import compiled
+from trackers.geometric.jit import compiled
 from trackers.geometric.track.geometry import (
     pose_of,
 )

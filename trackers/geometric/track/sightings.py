@@ -6,8 +6,8 @@ import numpy as np
 
 from risenv.arrays import SPEED_OF_LIGHT, FloatArray, IntArray, Observation
 from risenv.site import Site
+from trackers.geometric.jit import compiled
 from trackers.geometric.paths.links import MAX_ALIASES, MAX_PATHS, Link
-from trackers.geometric.track import compiled
 from trackers.geometric.track.vectors import wrapped
 
 LEAST_DIRECT_POWER = 0.1  # a path under this share of the strongest is not the line of sight

@@ -4,7 +4,7 @@ import numpy as np
 
 from risenv.arrays import FloatArray
 from trackers.geometric.cholesky import factor, solve
-from trackers.geometric.track import compiled
+from trackers.geometric.jit import compiled
 from trackers.geometric.track.evidence import weigh
 from trackers.geometric.track.landmarks import weigh_landmarks
 from trackers.geometric.track.priors import Prior, believe

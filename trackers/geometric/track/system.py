@@ -6,8 +6,7 @@ import numpy as np
 
 from risenv.arrays import FloatArray, IntArray
 from trackers.geometric.cholesky import padded
-from trackers.geometric.jit import internal
-from trackers.geometric.track import compiled
+from trackers.geometric.jit import compiled, internal
 from trackers.geometric.track.geometry import ERRORS, Row
 from trackers.geometric.track.vectors import mix
 

@@ -1,0 +1,1 @@
+"""What plots and rendered frames share: their look, and the plan of a site."""

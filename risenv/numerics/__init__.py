@@ -1,0 +1,1 @@
+"""What the hot loops are built from: a vector type, the compiler's settings and keyed random numbers."""

@@ -1,1 +1,0 @@
-"""Motion, hardware and the kernel that turns paths into CSI."""
