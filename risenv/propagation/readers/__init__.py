@@ -1,6 +1,7 @@
 """Ray-traced scenes from files. A module per format converts it to the uplink form of `Scene`."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
 
 from risenv.errors import RisenvError
@@ -9,6 +10,19 @@ from risenv.propagation.scene import Scene
 from risenv.site import Area
 
 STREET = Path(__file__).parents[1] / "street"
+
+
+def check_carriers(scene: Path | None, carriers: Mapping[str, float]) -> None:
+    """Refuse different `carriers` (in Hz, by band) in a scene that states none, and so would serve them all.
+
+    `load_scene` checks the scenes that state a carrier.
+    """
+    if len(set(carriers.values())) > 1 and _is_path_list(_folder(scene)):
+        bands = ", ".join(f"{name} at {carrier / 1e9:g} GHz" for name, carrier in carriers.items())
+        raise RisenvError(
+            f"The path lists in {scene} were traced at one carrier, but the bands have several: {bands}. "
+            "Keep the band that was traced, and set bands.NAME = false for the others."
+        )
 
 
 def load_scene(
@@ -23,14 +37,10 @@ def load_scene(
         base_station: Which of the scene's base stations receives, from 0.
         area: Only the points inside it are held in memory.
     """
-    folder = STREET if scene is None else Path(scene)
-    if not folder.is_dir():
-        cause = "is a file: name the folder that holds it" if folder.exists() else "does not exist"
-        raise RisenvError(f"The scene {folder} {cause}.")
-
+    folder = _folder(scene)
     if (folder / native.FILE).exists():
         loaded = native.read(folder, carrier, base_station, area)
-    elif path_list.matches(folder):
+    elif _is_path_list(folder):
         loaded = path_list.read(folder, carrier, base_station, area)
     elif deepmimo.matches(folder):
         loaded = deepmimo.read(folder, base_station, area)
@@ -47,3 +57,15 @@ def load_scene(
             f"{carrier / 1e9:g} GHz."
         )
     return loaded
+
+
+def _folder(scene: Path | None) -> Path:
+    folder = STREET if scene is None else Path(scene)
+    if not folder.is_dir():
+        cause = "is a file: name the folder that holds it" if folder.exists() else "does not exist"
+        raise RisenvError(f"The scene {folder} {cause}.")
+    return folder
+
+
+def _is_path_list(folder: Path) -> bool:
+    return not (folder / native.FILE).exists() and path_list.matches(folder)

@@ -104,7 +104,9 @@ def _params_file(folder: Path) -> Path:
     if not any(folder.glob("*_t*_tx*_r*.*")):
         if any(any(folder.glob(pattern)) for pattern in _OLDER_VERSIONS):
             raise RisenvError(
-                f"{folder} is a scenario of DeepMIMO v3 or older. Download or convert it with deepmimo 4."
+                f"{folder} is a scenario of DeepMIMO v3 or older, which deepmimo 4 cannot convert. Get its "
+                "v4 edition with deepmimo.download(NAME), or write it as path lists with risenv's "
+                "examples/deepmimo_v3.py."
             )
         if inner := min(folder.glob("*/rx_pos_t*"), default=None):
             raise RisenvError(f"{folder} holds scenarios or snapshots. Name one, such as {inner.parent}.")

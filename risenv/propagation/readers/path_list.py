@@ -82,7 +82,7 @@ def _direct_file(folder: Path) -> Path:
 
 
 def _positions(file: Path) -> FloatArray:
-    return common.positions(file, np.array(list(text.rows(file, 3, names=("x", "y", "z")))).reshape(-1, 3))
+    return common.positions(file, np.array(text.positions(file)).reshape(-1, 3))
 
 
 def _users(file: Path, count: int) -> list[list[Paths]]:
@@ -115,7 +115,7 @@ def _of_station(file: Path, users: list[list[Paths]], index: int, count: int) ->
 def _served_by(file: Path, base_station: int, users: int) -> BoolArray:
     if not file.exists():
         raise RisenvError(f"The scene has several base stations, but no <ap> lines and no {file}.")
-    selected = [int(field) for _, fields in text.lines(file) for field in fields if field.isdecimal()]
+    selected = text.numbers(file)
     if len(selected) != users:
         raise RisenvError(f"{file} names a base station for {len(selected)} users; expected {users}.")
     if base_station not in selected:

@@ -130,7 +130,7 @@ def test_a_bad_table_is_named(tmp_path, key, table, cause):
 @pytest.mark.parametrize("name", ["O1_28B.params.mat", "O1_28B.3.CIR.mat", "BS1_UE_0-100.mat"])
 def test_an_older_version_is_told_apart(tmp_path, name):
     (tmp_path / name).touch()
-    with pytest.raises(risenv.RisenvError, match="DeepMIMO v3 or older"):
+    with pytest.raises(risenv.RisenvError, match=r"DeepMIMO v3 or older.*deepmimo_v3\.py"):
         load(tmp_path)
 
 

@@ -10,6 +10,11 @@ from tests.propagation.readers import scenes
 from tests.propagation.readers.scenes import CARRIER, POINTS, SURFACE, C, assert_same_paths, two_rays
 
 
+def test_a_carrier_that_was_not_traced_is_refused(tmp_path):
+    with pytest.raises(risenv.RisenvError, match=r"traced at 28 GHz, but the band's carrier is 60 GHz"):
+        load_scene(scenes.write_native(tmp_path), carrier=60e9)
+
+
 def test_each_carrier_reads_back_its_own_scene_cropped(tmp_path):
     scenes.write_native(tmp_path)
     scene = load_scene(tmp_path, carrier=CARRIER, area=Area(np.array([-9.0, 3, 0]), np.full(3, 9.0)))

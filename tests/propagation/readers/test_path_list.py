@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import risenv
-from risenv.propagation.readers import load_scene
+from risenv.propagation.readers import check_carriers, load_scene
 from tests.propagation.readers import scenes
 from tests.propagation.readers.scenes import CARRIER, POINTS, STATION, SURFACE, C, assert_same_paths, two_rays
 
@@ -23,6 +23,10 @@ SAVINGS = {
     "quotes": lambda text: re.sub(r"\S+", r'"\g<0>"', text).replace(" ", ","),
     "blank lines": lambda text: "\n" + text.replace("\n", "\n \n"),
     "titles and comments": lambda text: "Run 3 of the hall\n" + text.replace("\n", " # checked\n"),
+    "quoted decimal commas": lambda text: re.sub(r"(\S+)\.(\S+)", r'"\1,\2"', text).replace(" ", ","),
+    "rows commented out": lambda text: "#1 2 3\n#-1 2 3 4 5 6 7\n#####\n#checked\n#x y z\n" + text,
+    "notes": lambda text: re.sub(r"(?<=\d)\n", " door 2, at 1.5 m\n", text),
+    "notes and decimal commas": lambda text: re.sub(r"(?<=\d)\n", ";v1.2\n", text.replace(".", ",")),
     "capitals": str.upper,
     "typeset minus": lambda text: text.replace("-", "−"),
     "no last newline": str.rstrip,
@@ -58,6 +62,54 @@ def test_a_title_gives_the_order_of_the_coordinates(tmp_path):
     np.testing.assert_array_equal(load(tmp_path).base_station, STATION)
 
 
+@pytest.mark.parametrize(
+    "table",
+    [
+        'x,y,z,note\n1,-20,8,"mast 2, north"\n',
+        'note,x,y,z,more\na,1,-20,8,"two\nlines"\n',
+        'x,y,z\n"0,001.0",-20,8\n',
+        "x,y,z,room\n1,-20,8,104\n",
+        "x,y,z,note\n1,-20,8\n",
+        "x,y,z,note\n1,-20,8,#N/A\n",
+        ",x,y,z\n0,1,-20,8\n",
+        "Name;Z (m);Note;X (m);Y (m)\nAP 1;8,0;v1.5, new;1;-20\n;;;;\n",
+        "id x y z note\n7 1 -20 8 on mast 2\n",
+        "# id\tx\ty\tz\n# 6\t0\t0\t0\n7\t1\t-20\t8\n",
+        "# 1 2 3\n# z x y\n8 1 -20\n",
+        "# z is up, x east, y north, surveyed in cm\n1 -20 8\n",
+        "Positions x y z\n1 -20 8 # mast\n",
+        "Positions x y z\n1 -20 8 mast\n",
+        "Positions,x,y,z\n1,-20,8,\n",
+    ],
+)
+def test_other_columns_of_a_position_file_are_left_out(tmp_path, table):
+    (scenes.write_path_lists(tmp_path) / "AP_pos.txt").write_text(table)
+    np.testing.assert_array_equal(load(tmp_path).base_station, STATION)
+
+
+ERRORS = ["#N/A", "#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NV", "#¡VALOR!", "#Н/Д", "#YOK", "Err:502", "NA"]
+
+
+@pytest.mark.parametrize("cell", [*ERRORS, "-1.#IND"])
+@pytest.mark.parametrize("columns", [[0], [6], [0, 1], range(7)])
+def test_an_error_cell_is_no_comment_or_title(tmp_path, cell, columns):
+    file = scenes.write_path_lists(tmp_path) / "Info_BM.txt"
+    first, *rest = file.read_text().splitlines()
+    row = ",".join(cell if index in columns else value for index, value in enumerate(first.split()))
+    for number in 1, 2:
+        file.write_text("\n".join([first] * (number - 1) + [row, *rest]), "utf-8")
+        with pytest.raises(risenv.RisenvError, match=re.escape(f"BM.txt, line {number}: '{cell.lower()}'")):
+            load(tmp_path)
+
+
+def test_two_carriers_cannot_share_path_lists(tmp_path):
+    bands = {"sub6": 5.9e9, "mmwave": CARRIER}
+    check_carriers(scenes.write_path_lists(tmp_path), {"a": CARRIER, "b": CARRIER})
+    with pytest.raises(risenv.RisenvError, match=r"one carrier.*sub6 at 5\.9 GHz, mmwave at 28 GHz"):
+        check_carriers(tmp_path, bands)
+    check_carriers(scenes.write_native(tmp_path), bands)
+
+
 def test_without_a_ris_the_paths_may_have_any_name_and_a_user_none(tmp_path):
     (scenes.write_path_lists(tmp_path, ris=False) / "Info_BM.txt").unlink()
     (tmp_path / "UE_pos.txt").rename(tmp_path / "ue_POS.TXT")
@@ -78,7 +130,7 @@ def test_several_base_stations_by_marker_or_by_selection(tmp_path):
     (tmp_path / "Info_BM.txt").write_text("<ue>\n".join(user[row % 2] for row, user in enumerate(both)))
     with pytest.raises(risenv.RisenvError, match=r"AP_selected\.txt"):
         load(tmp_path, base_station=1)
-    (tmp_path / "AP_selected.txt").write_text("0\n1\n" * 10)
+    (tmp_path / "AP_selected.txt").write_text("AP\n" + "0\n1.000e+00\n" * 10)
     assert_same_paths(load(tmp_path, base_station=1).direct, two_rays(POINTS[1::2], SURFACE))
 
 
@@ -90,6 +142,12 @@ def test_several_base_stations_by_marker_or_by_selection(tmp_path):
         ("UE_pos.txt", lambda text: text.replace("-2.0 0.0", "-2.O 0.0"), "line 2: '-2.o' is not a number"),
         ("UE_pos.txt", lambda text: text + "1 2\n", "line 22: expected 3 numbers, got 2"),
         ("AP_pos.txt", lambda text: "1,000 20 8\n", "line 1: expected 3 numbers, got 4"),
+        ("AP_pos.txt", lambda text: "x,y,z,note\n1,5,2,5,8,5\n", "line 2: expected 3 numbers, got 6"),
+        ("AP_pos.txt", lambda text: "id,x,y,z\n1,5,,8\n", "line 2: expected 3 numbers, got 2"),
+        ("AP_pos.txt", lambda text: "name x y z\na 1 2 3\nAP 2 1 2 3\n", "line 3: 'ap' is not a number"),
+        ("AP_pos.txt", lambda text: "x (cm),y (cm),z (cm)\n1,2,3\n", "line 1: .* in metres, not cm"),
+        ("AP_pos.txt", lambda text: "1 2 3 ft\n", "line 1: .* in metres, not ft"),
+        ("Info_BM.txt", lambda text: text + "#SPILL!,,,,,,\n", "'#spill!' is a missing value"),
         ("AP_pos.txt", lambda text: "", "should hold rows of x, y and z"),
         ("AP_pos.txt", lambda text: text.encode("utf-16-le").decode(), "not UTF-8"),
         ("Info_BM.txt", lambda text: text.rpartition("<ue>")[0], "paths of 19 users"),
