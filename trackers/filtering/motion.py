@@ -3,16 +3,17 @@
 With one manoeuvre, one component to a fix and no acceleration, it is the constant-velocity filter.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from risenv.arrays import FloatArray
-from trackers.filtering.recursion import advance
+from trackers.filtering.recursion import Gaussian, advance
 
 _LOG_LIMIT = 9.0
+COVERAGE = 0.95
 
 
 class Fixes(NamedTuple):
@@ -33,18 +34,20 @@ class MotionFilter(nn.Module):
     """Holds the fitted levels beside a network's weights.
 
     Args:
-        radius: Of the area, in metres: the doubt before the first fix is several times that.
+        radius: Of the area, in metres: the standard deviation before the first fix is several times that.
         order: 2 for a state of position and velocity, 3 to add acceleration.
         manoeuvres: How many levels of process noise it switches between.
 
     Attributes:
         units: The seconds and the metres of a typical step.
         levels: Logarithms, in those units: of a factor on the fixes' spread, of the odds of leaving a
-            manoeuvre, of the first doubt in each derivative, and of each manoeuvre's two noises.
+            manoeuvre, of each derivative's first standard deviation, and of each manoeuvre's two noises.
+        inflation: What the filter's covariance is multiplied by, so that its 95% region holds 95%.
     """
 
     units: Tensor
     levels: Tensor
+    inflation: Tensor
 
     def __init__(self, axes: int, radius: float, *, order: int, manoeuvres: int) -> None:
         super().__init__()
@@ -53,9 +56,14 @@ class MotionFilter(nn.Module):
         levels = [0, -2.5, *[-0.3, -2.5][: order - 1], *np.column_stack([across - 1, across]).flat]
         self.register_buffer("units", torch.ones(2, dtype=torch.float64))
         self.register_buffer("levels", torch.tensor(levels, dtype=torch.float64))
+        self.register_buffer("inflation", torch.ones((), dtype=torch.float64))
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
+        state.setdefault(f"{prefix}inflation", torch.ones(()))  # the first release's files have none
+        super()._load_from_state_dict(state, prefix, *rest)
 
     def fit(self, elapsed: FloatArray, fixes: Fixes, truth: FloatArray, updates: int) -> float:
-        """Minimise the online error on tracks laid end to end, as in `Runs`, and return it."""
+        """Minimise the online error on tracks laid end to end, as in `Runs`; `calibrate`, and return it."""
         from scipy.optimize import minimize
 
         if (moving := elapsed > 0).any():
@@ -64,33 +72,49 @@ class MotionFilter(nn.Module):
 
         def log_error(levels: FloatArray) -> float:
             self.levels.copy_(torch.from_numpy(levels))
-            track = _Recursion(self).run(elapsed, fixes)[:, 1, -1, : self.axes]
+            track = _Recursion(self).run(elapsed, fixes)[1].mean[:, : self.axes]
             return np.log(np.linalg.norm(track - truth, axis=1).mean() + 1e-12)
 
         start = self.levels.numpy().copy()
         options = {"maxiter": updates, "eps": 1e-4, "ftol": 3e-4}
         best = minimize(log_error, start, bounds=[(-_LOG_LIMIT, _LOG_LIMIT)] * len(start), options=options)
-        return float(np.exp(log_error(best.x)))
+        error = float(np.exp(log_error(best.x)))
+        self.calibrate(elapsed, fixes, truth)
+        return error
+
+    def calibrate(self, elapsed: FloatArray, fixes: Fixes, truth: FloatArray) -> None:
+        """Set `inflation` from tracks as in `fit`, best ones that whatever made the fixes has not seen.
+
+        The error that `fit` minimises does not depend on the covariance's scale. No estimate changes.
+        """
+        from scipy.stats import chi2
+
+        mean, covariance = _Recursion(self).run(elapsed, fixes)[1]
+        errors = mean[:, : self.axes] - truth
+        weighted = np.linalg.solve(covariance[:, : self.axes, : self.axes], errors[..., None])[..., 0]
+        reached = np.quantile((errors * weighted).sum(1), COVERAGE)
+        self.inflation.fill_(max(reached / chi2.ppf(COVERAGE, self.axes), 1e-6))
 
 
 class _Recursion:
-    """A belief, and a filter's levels in the form that `advance` takes."""
+    """The manoeuvres' states, and a filter's levels in the form that `advance` takes."""
 
     def __init__(self, motion: MotionFilter) -> None:
         self._seconds, stride = motion.units.tolist()
         self._spread, odds, *rest = np.exp(motion.levels.numpy())
-        count, deviations = motion.manoeuvres, stride * np.array(rest)
-        doubt = np.repeat([3 * motion.radius, *deviations[: motion.order - 1]], motion.axes)
-        start = np.vstack([np.diag(doubt**2), np.zeros_like(doubt)])[None]
+        count, size, deviations = motion.manoeuvres, motion.axes * motion.order, stride * np.array(rest)
+        initial = np.diag(np.repeat([3 * motion.radius, *deviations[: motion.order - 1]], motion.axes) ** 2)
         switching = np.where(np.eye(count), 1, odds) / (1 + odds * (count - 1))
-        self._model = (start, deviations[motion.order - 1 :].reshape(count, 2) ** 2, switching)
-        self._belief = (np.empty(count), np.empty((count, *start.shape[1:])))
+        self._model = (initial, deviations[motion.order - 1 :].reshape(count, 2) ** 2, switching)
+        self._states = (np.empty(count), np.empty((count, size)), np.empty((count, size, size)))
 
-    def run(self, elapsed: FloatArray, fixes: Fixes) -> FloatArray:
+    def run(self, elapsed: FloatArray, fixes: Fixes) -> tuple[Gaussian, Gaussian]:
+        """Each step's prediction, and its posterior."""
         log_weight, mean, root = (np.array(part, np.float64, order="C") for part in fixes)
-        return advance(
-            *self._belief, elapsed / self._seconds, log_weight, mean, root / self._spread, *self._model
+        moments = advance(
+            *self._states, elapsed / self._seconds, log_weight, mean, root / self._spread, *self._model
         )
+        return Gaussian(*moments[:2]), Gaussian(*moments[2:])
 
 
 class FilteredTrack:
@@ -98,18 +122,22 @@ class FilteredTrack:
 
     Attributes:
         offset: The latest estimate, shape (axes,).
+        covariance: Of that estimate, in m², shape (axes, axes).
     """
 
     def __init__(self, motion: MotionFilter) -> None:
-        self._motion, self._online = motion, _Recursion(motion)
+        self._motion, self._online, self._inflation = motion, _Recursion(motion), motion.inflation.item()
         self._times: list[float] = []
         self._fixes: list[Fixes] = []
         self.offset: FloatArray = np.zeros(motion.axes)
+        self.covariance: FloatArray = np.eye(motion.axes) * motion.radius**2 / 3  # uniform over the area
 
     def add(self, time: float, fix: Fixes) -> None:
         """Take in the fix of one step."""
-        elapsed = np.array([time - self._times[-1] if self._times else np.nan])
-        self.offset = self._online.run(elapsed, fix)[0, 1, -1, : self._motion.axes]
+        axes, elapsed = self._motion.axes, np.array([time - self._times[-1] if self._times else np.nan])
+        mean, covariance = self._online.run(elapsed, fix)[1]
+        position = covariance[0, :axes, :axes]
+        self.offset, self.covariance = mean[0, :axes], (position + position.T) * (self._inflation / 2)
         self._times.append(time)
         self._fixes.append(fix)
 
@@ -120,12 +148,13 @@ class FilteredTrack:
             return np.zeros((0, axes))
         fixes, times = Fixes(*map(np.concatenate, zip(*self._fixes, strict=True))), np.array(self._times)
         recursion = _Recursion(self._motion)
-        past = recursion.run(np.diff(times, prepend=np.nan), fixes)[:, 1]
+        past = recursion.run(np.diff(times, prepend=np.nan), fixes)[1]
         backwards = Fixes(*(part[::-1] for part in fixes))
-        future = recursion.run(np.diff(-times[::-1], prepend=np.nan), backwards)[::-1, 0]
+        future = recursion.run(np.diff(-times[::-1], prepend=np.nan), backwards)[0]
         sign = np.repeat([1, -1, 1][:order], axes)  # backwards, the velocity is reversed
-        spread = past[:, :-1] + future[:, :-1] * np.outer(sign, sign)
-        pull = np.linalg.solve(spread, (future[:, -1] * sign - past[:, -1])[..., None])
-        smoothed = past[:, -1, :axes] + (past[:, :axes] @ pull)[..., 0]
+        innovation = future.mean[::-1] * sign - past.mean
+        innovation_covariance = past.covariance + future.covariance[::-1] * np.outer(sign, sign)
+        weighted = np.linalg.solve(innovation_covariance, innovation[..., None])
+        smoothed = past.mean[:, :axes] + (past.covariance[:, :axes] @ weighted)[..., 0]
         smoothed[-1] = self.offset  # it has no future
         return smoothed

@@ -1,11 +1,11 @@
 """The interacting multiple model filter of Blom and Bar-Shalom (1988), for fixes that are mixtures.
 
-A belief holds, for each manoeuvre, a probability and a Gaussian over the state: the position, then the
-velocity, then any acceleration. A Gaussian is an array (size + 1, size): its covariance, with its mean as
-the last row. Time is counted in typical steps.
+The state is the position, then the velocity, then any acceleration. The filter holds a probability and a
+Gaussian over the state for each manoeuvre. Time is counted in typical steps.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -16,22 +16,47 @@ from risenv.numerics.jit import compiled
 _helper = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
 
 
+class Gaussian(NamedTuple):
+    """A state x (size,) with its covariance P (size, size), or a stack of them."""
+
+    mean: FloatArray
+    covariance: FloatArray
+
+
 @_helper
-def _merge(weights: FloatArray, gaussians: FloatArray, merged: FloatArray) -> None:
-    """The Gaussian with the moments of a mixture whose weights sum to one."""
-    size = merged.shape[1]
-    for row in range(size + 1):
-        for column in range(size):
-            merged[row, column] = 0.0
+def _empty(count: int, size: int) -> Gaussian:
+    return Gaussian(np.empty((count, size)), np.empty((count, size, size)))
+
+
+@_helper
+def _at(stack: Gaussian, index: int) -> Gaussian:
+    return Gaussian(stack.mean[index], stack.covariance[index])
+
+
+@_helper
+def _copy(source: Gaussian, target: Gaussian) -> None:
+    for row in range(len(source.mean)):
+        target.mean[row] = source.mean[row]
+        for column in range(len(source.mean)):
+            target.covariance[row, column] = source.covariance[row, column]
+
+
+@_helper
+def _merge(weights: FloatArray, stack: Gaussian, merged: Gaussian) -> None:
+    """Match the moments of a mixture whose weights sum to one: P = Σ wᵢ (Pᵢ + (xᵢ − x)(xᵢ − x)ᵀ)."""
+    (means, covariances), (mean, covariance) = stack, merged
+    for row in range(len(mean)):
+        mean[row] = 0.0
+        for index in range(len(weights)):
+            mean[row] += weights[index] * means[index, row]
+        for column in range(len(mean)):
+            covariance[row, column] = 0.0
     for index in range(len(weights)):
-        for column in range(size):
-            merged[size, column] += weights[index] * gaussians[index, size, column]
-    for index in range(len(weights)):
-        for row in range(size):
-            apart = gaussians[index, size, row] - merged[size, row]
-            for column in range(size):
-                spread = apart * (gaussians[index, size, column] - merged[size, column])
-                merged[row, column] += weights[index] * (gaussians[index, row, column] + spread)
+        for row in range(len(mean)):
+            apart = means[index, row] - mean[row]
+            for column in range(len(mean)):
+                spread = apart * (means[index, column] - mean[column])
+                covariance[row, column] += weights[index] * (covariances[index, row, column] + spread)
 
 
 @_helper
@@ -49,120 +74,127 @@ def _normalise(scores: FloatArray) -> float:
 
 
 @_helper
-def _drift(gaussian: FloatArray, axes: int, time: float) -> None:
-    """Move on, with the highest derivative constant."""
-    size = gaussian.shape[1]
+def _transition(state: Gaussian, axes: int, time: float) -> None:
+    """x ← F x and P ← F P Fᵀ, where F holds the highest derivative constant."""
+    mean, covariance = state
+    size = len(mean)
     for low in range(size - axes):
         factor = 1.0
         for high in range(low + axes, size, axes):
             factor *= time * axes / (high - low)
-            for row in range(size + 1):
-                gaussian[row, low] += factor * gaussian[row, high]
+            mean[low] += factor * mean[high]
+            for row in range(size):
+                covariance[row, low] += factor * covariance[row, high]
             for column in range(size):
-                gaussian[low, column] += factor * gaussian[high, column]
+                covariance[low, column] += factor * covariance[high, column]
 
 
 @_helper
-def _diffuse(gaussian: FloatArray, axes: int, time: float, along: float, across: float) -> None:
-    """Add what white noise on the highest derivative does: one variance along the track, one across."""
-    size = gaussian.shape[1]
-    order, velocity = size // axes, gaussian[size, axes : 2 * axes]
-    doubt = square = 0.0
+def _add_process_noise(state: Gaussian, axes: int, time: float, along: float, across: float) -> None:
+    """P ← P + Q, for white noise on the highest derivative: one variance along the track, one across."""
+    mean, covariance = state
+    size, velocity = len(mean), mean[axes : 2 * axes]
+    velocity_variance = speed_squared = 0.0
     for axis in range(axes):
-        doubt += gaussian[axes + axis, axes + axis]
-        square += velocity[axis] ** 2
+        velocity_variance += covariance[axes + axis, axes + axis]
+        speed_squared += velocity[axis] ** 2
     for one in range(axes):
         for other in range(axes):
             same = 1.0 if one == other else 0.0
             # Near the mean of ûûᵀ: isotropic while the heading is unknown.
-            heading = (velocity[one] * velocity[other] + same * doubt / axes) / (square + doubt)
+            heading = velocity[one] * velocity[other] + same * velocity_variance / axes
+            heading /= speed_squared + velocity_variance
             left = time * (along * heading + across * (same - heading))
-            for i in range(order):  # integrations below the highest derivative
+            for i in range(size // axes):  # integrations below the highest derivative
                 term = left
-                for j in range(order):
-                    gaussian[size - axes * (i + 1) + one, size - axes * (j + 1) + other] += term / (i + j + 1)
+                for j in range(size // axes):
+                    row, column = size - axes * (i + 1) + one, size - axes * (j + 1) + other
+                    covariance[row, column] += term / (i + j + 1)
                     term *= time / (j + 1)
                 left *= time / (i + 1)
 
 
 @_helper
-def _update(
-    prior: FloatArray, mean: FloatArray, root: FloatArray, gaussian: FloatArray, cross: FloatArray
-) -> float:
-    """Condition `prior` on one component of a fix, and return its log-likelihood, less a constant.
+def _update(state: Gaussian, fix: FloatArray, root: FloatArray, cross_covariance: FloatArray) -> float:
+    """Condition the state on one component of a fix, and return its log-likelihood, less a constant.
 
-    The root whitens the fix, so that its coordinates are taken in one at a time and nothing is inverted.
+    Each column h of the root measures one whitened coordinate of the fix z, so nothing is inverted:
+    the innovation is y = hᵀ(z − x), its covariance S = hᵀ P h + 1, the Kalman gain K = P h / S,
+    and then x ← x + K y and P ← P − K S Kᵀ.
     """
-    size, axes = prior.shape[1], len(mean)
-    for row in range(size + 1):
-        for column in range(size):
-            gaussian[row, column] = prior[row, column]
-    score = 0.0
+    mean, covariance = state
+    size, axes, log_likelihood = len(mean), len(fix), 0.0
     for white in range(axes):
-        for row in range(size + 1):
-            cross[row] = 0.0
+        for row in range(size):
+            cross_covariance[row] = 0.0
             for axis in range(axes):
-                cross[row] += gaussian[row, axis] * root[axis, white]
-        variance = 1.0
+                cross_covariance[row] += covariance[row, axis] * root[axis, white]
+        innovation, innovation_covariance = 0.0, 1.0
         for axis in range(axes):
-            variance += cross[axis] * root[axis, white]
-            cross[size] -= mean[axis] * root[axis, white]
-        for row in range(size + 1):
+            innovation += (fix[axis] - mean[axis]) * root[axis, white]
+            innovation_covariance += cross_covariance[axis] * root[axis, white]
+        for row in range(size):
+            kalman_gain = cross_covariance[row] / innovation_covariance
+            mean[row] += kalman_gain * innovation
             for column in range(size):
-                gaussian[row, column] -= cross[row] * cross[column] / variance
-        score += (math.log(root[white, white] ** 2 / variance) - float(cross[size]) ** 2 / variance) / 2
-    return score
+                covariance[row, column] -= kalman_gain * cross_covariance[column]
+        log_likelihood += math.log(root[white, white] ** 2 / innovation_covariance) / 2
+        log_likelihood -= innovation**2 / innovation_covariance / 2
+    return log_likelihood
 
 
 @compiled
 def advance(
-    weights: FloatArray,
-    gaussians: FloatArray,
+    probabilities: FloatArray,
+    means: FloatArray,
+    covariances: FloatArray,
     elapsed: FloatArray,
     log_weight: FloatArray,
-    mean: FloatArray,
+    fixes: FloatArray,
     root: FloatArray,
-    start: FloatArray,
-    noise: FloatArray,
+    initial_covariance: FloatArray,
+    process_noise: FloatArray,
     switching: FloatArray,
-) -> FloatArray:
-    """Take in fixes, and return each step's Gaussian before and after, shape (steps, 2, size + 1, size).
+) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
+    """Take in fixes. Return the means and covariances of each step's prediction, then of its posterior.
 
     Args:
-        weights: The belief's, shape (manoeuvres,). Changed in place, as are its `gaussians`.
-        elapsed: Since the fix before, shape (steps,). NaN starts afresh from `start` (1, size + 1, size).
-        log_weight: With `mean` and `root`, as in `Fixes`.
-        noise: Variances along and across the track, shape (manoeuvres, 2).
+        probabilities: Of the manoeuvres. Changed in place, as are their `means` and `covariances`.
+        elapsed: Since the fix before, shape (steps,). NaN starts afresh, at zero with `initial_covariance`.
+        fixes: The means of a `Fixes`, beside its `log_weight` and `root`.
+        process_noise: Variances along and across the track, shape (manoeuvres, 2).
         switching: The chance of each manoeuvre (row) after each other (column).
     """
-    steps, components, axes = mean.shape
-    manoeuvres, rows, size = gaussians.shape
-    track = np.empty((steps, 2, rows, size))
-    priors, posteriors = np.empty((manoeuvres, rows, size)), np.empty((components, rows, size))
+    (steps, components, axes), (manoeuvres, size) = fixes.shape, means.shape
+    states, initial = Gaussian(means, covariances), Gaussian(np.zeros(size), initial_covariance)
+    predicted, filtered = _empty(steps, size), _empty(steps, size)
+    predictions, posteriors = _empty(manoeuvres, size), _empty(components, size)
     chances, mixing = np.empty(manoeuvres), np.empty(manoeuvres)
-    scores, cross = np.empty(components), np.empty(rows)
+    scores, scratch = np.empty(components), np.empty(size)
     for step in range(steps):
         for new in range(manoeuvres):
+            prediction = _at(predictions, new)
             if math.isnan(elapsed[step]):
-                chances[new], mixing[0] = 1 / manoeuvres, 1.0
-                _merge(mixing[:1], start, priors[new])
+                chances[new] = 1 / manoeuvres
+                _copy(initial, prediction)
                 continue
             chances[new] = 0.0
             for old in range(manoeuvres):
-                chances[new] += switching[new, old] * weights[old]
+                chances[new] += switching[new, old] * probabilities[old]
             for old in range(manoeuvres):
-                mixing[old] = switching[new, old] * weights[old] / chances[new]
-            _merge(mixing, gaussians, priors[new])
-            _drift(priors[new], axes, elapsed[step])
-            _diffuse(priors[new], axes, elapsed[step], noise[new, 0], noise[new, 1])
-        _merge(chances, priors, track[step, 0])
+                mixing[old] = switching[new, old] * probabilities[old] / chances[new]
+            _merge(mixing, states, prediction)
+            _transition(prediction, axes, elapsed[step])
+            _add_process_noise(prediction, axes, elapsed[step], process_noise[new, 0], process_noise[new, 1])
+        _merge(chances, predictions, _at(predicted, step))
 
         for new in range(manoeuvres):
             for k in range(components):
-                fit = _update(priors[new], mean[step, k], root[step, k], posteriors[k], cross)
-                scores[k] = log_weight[step, k] + fit
-            weights[new] = math.log(chances[new]) + _normalise(scores)
-            _merge(scores, posteriors, gaussians[new])
-        _normalise(weights)
-        _merge(weights, gaussians, track[step, 1])
-    return track
+                posterior = _at(posteriors, k)
+                _copy(_at(predictions, new), posterior)
+                scores[k] = log_weight[step, k] + _update(posterior, fixes[step, k], root[step, k], scratch)
+            probabilities[new] = math.log(chances[new]) + _normalise(scores)
+            _merge(scores, posteriors, _at(states, new))
+        _normalise(probabilities)
+        _merge(probabilities, states, _at(filtered, step))
+    return predicted.mean, predicted.covariance, filtered.mean, filtered.covariance

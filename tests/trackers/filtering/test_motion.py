@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from scipy.linalg import expm
-from scipy.stats import multivariate_normal
+from scipy.stats import chi2, multivariate_normal
 
 from trackers.filtering import FilteredTrack, Fixes, MotionFilter
 
@@ -58,6 +58,7 @@ def test_one_manoeuvre_is_the_kalman_filter_and_its_smoother(axes, order):
         state, spread = condition(*predicted, mean, covariance)
         track.add(time, single(mean, covariance))
         np.testing.assert_allclose(track.offset, state[:axes], atol=1e-7)
+        np.testing.assert_allclose(track.covariance, spread[:axes, :axes], atol=1e-7)
 
     smoothed = [state]  # Rauch, Tung and Striebel
     for state, gain, predicted in passed[:0:-1]:
@@ -106,3 +107,28 @@ def test_fitting_finds_that_straight_tracks_can_be_averaged():
     steps = np.arange(1, 41)
     line_fit = 0.1 * np.sqrt(np.pi / 2) * np.sqrt((4 * steps - 2) / (steps * (steps + 1))).mean()
     assert error == pytest.approx(line_fit, rel=0.15)
+
+
+def test_the_calibrated_region_holds_95_percent_of_new_tracks_though_the_fixes_understate_their_error():
+    rng, times = np.random.default_rng(0), np.arange(20.0)
+    truth = (rng.normal(0, 1, (200, 1, 2)) * times[:, None]).reshape(-1, 2)
+    noisy = truth[:, None] + rng.normal(0, 0.3, (4000, 1, 2))
+    fixes = Fixes(np.zeros((4000, 1)), noisy, np.tile(np.eye(2) / 0.1, (4000, 1, 1, 1)))
+    motion, elapsed = isotropic(2, 2, [0.01]), np.tile(np.diff(times, prepend=np.nan), 100)
+    motion.calibrate(elapsed, Fixes(*(part[:2000] for part in fixes)), truth[:2000])
+    inside = []
+    for first in range(2000, 4000, 20):
+        track = FilteredTrack(motion)
+        for step, time in enumerate(times, first):
+            track.add(time, Fixes(*(part[step : step + 1] for part in fixes)))
+            error = track.offset - truth[step]
+            inside.append(error @ np.linalg.solve(track.covariance, error) < chi2.ppf(0.95, 2))
+    assert np.mean(inside) == pytest.approx(0.95, abs=0.025)
+
+
+def test_levels_stored_without_an_inflation_load():
+    motion, stored = isotropic(2, 2, [0.01]), isotropic(2, 2, [0.5])
+    motion.inflation.fill_(4)
+    motion.load_state_dict({"units": stored.units, "levels": stored.levels})
+    assert motion.inflation == 1
+    assert motion.levels.equal(stored.levels)
