@@ -92,9 +92,16 @@ class Geometric:
         if self.calibration is None:
             shift, tilt = site.tolerances.position_error, site.tolerances.tilt_error_deg
             return Hardware.nominal(links, shift, tilt) if shift or tilt else None
-        places = _places(links)
-        for name in sorted(places.keys() | self._calibrated_at.keys()):
-            if places.get(name) != self._calibrated_at.get(name):
+        places, then = _places(links), self._calibrated_at
+        if places.keys() != then.keys():
+            raise RisenvError(
+                f"This calibration is for another site: it has the streams {', '.join(then)}, "
+                f"and this one has {', '.join(places)}."
+            )
+        changes = np.array([np.subtract(places[name], then[name]) for name in places]).reshape(-1, 5, 3)
+        changes[:, [0, 4]] -= np.median(changes[:, [0, 4]], axis=(0, 1))  # another origin moves all alike
+        for name, change in zip(places, changes, strict=True):
+            if np.abs(change).max() > 1e-3:
                 raise RisenvError(f"This calibration is for another site: {name} is not where it was.")
         return self.calibration
 

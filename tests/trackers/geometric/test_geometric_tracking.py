@@ -104,6 +104,29 @@ def test_it_tracks_on_other_sites(name):
     assert smoothed.max() < 0.4
 
 
+def surveyed_from(origin, site, episode):
+    """The same site and episode in coordinates whose zero is at `origin`."""
+    streams = {
+        name: replace(s, ports=s.ports - origin, elements=None if s.elements is None else s.elements - origin)
+        for name, s in site.streams.items()
+    }
+    area = replace(site.area, low=site.area.low - origin, high=site.area.high - origin)
+    return replace(site, area=area, streams=streams), replace(episode, position=episode.position - origin)
+
+
+@pytest.mark.parametrize("origin", [(-1000, 0, 0), (-448_251.37, -5_411_932.81, -35.2)])
+@pytest.mark.parametrize(
+    ("name", "env"), [("geometric", "RISTrack"), ("geometric@RISTrack-Field", "RISTrack-Field")]
+)
+def test_the_origin_does_not_matter(name, env, origin):
+    data = risenv.dataset(env, "validation", 1, config={"episode.duration": 1})
+    here = follow(data.site, data[0], risenv.make_tracker(name))
+    there = follow(*surveyed_from(origin, data.site, data[0]), risenv.make_tracker(name))
+    apart = abs(np.add(there, origin) - here)  # rounding can tip a choice between rival tracks for a step
+    assert np.median(apart[0]) < 1e-3
+    assert apart[1].mean() < 0.1 * abs(here[1] - data[0].position).mean()
+
+
 def test_bounces_alone_place_the_ue():
     assert np.median(errors("RISTrack", 16, {"propagation.los": "never"})[1]) < 0.06
 
@@ -218,6 +241,13 @@ def test_smoothing_midway_changes_nothing():
 def test_it_declines_a_site_with_the_reason(config, reason):
     with pytest.raises(risenv.Unsupported, match=reason):
         Geometric().reset(risenv.load_site("RISTrack", ONE_BAND | config))
+
+
+def test_it_leaves_pilots_to_bayes():
+    site = risenv.load_site("RISTrack", ONE_BAND)
+    pilots = {"mmwave_pilots": replace(site.streams["mmwave_ris"], kind="pilots")}
+    with pytest.raises(risenv.Unsupported, match="bayes"):
+        Geometric().reset(replace(site, streams=pilots))
 
 
 def test_bad_input_is_named():

@@ -124,6 +124,8 @@ class Link:
 
 def make_links(site: Site) -> list[Link]:
     """The links whose paths can be found. Raises `Unsupported` if they cannot place a UE."""
+    if piloted := [name for name, stream in site.streams.items() if stream.kind == "pilots"]:
+        raise Unsupported(f"{piloted[0]} holds pilots, not each element's channel: use bayes")
     links, reasons = [], []
     for name in sorted(site.streams):
         try:
