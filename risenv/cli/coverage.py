@@ -5,11 +5,13 @@ from typing import Annotated
 
 import typer
 
-from risenv.cli.options import Env, Options, Scheduler, Set, TrackerName, Workers, parse_pairs
+from risenv.cli import outputs
+from risenv.cli.options import Env, Options, Overwrite, Scheduler, Set, TrackerName, Workers, parse_pairs
 from risenv.errors import RisenvError
-from risenv.files import atomic
+from risenv.files import Destination
 
 _FORMATS = (".png", ".pdf", ".svg", ".csv")
+_TABLE = outputs.table("x,y,z,reached,error,share,bound")
 
 
 def coverage(
@@ -32,12 +34,15 @@ def coverage(
     ] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Map a tracker's error over the area, beside the bound."""
-    paths = out or [Path("coverage.png")]
-    for path in paths:
-        if path.suffix.lower() not in _FORMATS or path.is_dir():
+    destinations = []
+    for path in dict.fromkeys(out or [Path("coverage.png")]):
+        if (suffix := path.suffix.lower()) not in _FORMATS or path.is_dir():
             raise RisenvError(f"{path}: name a file that ends in {', '.join(_FORMATS)}.")
+        kind = _TABLE if suffix == ".csv" else outputs.picture(suffix, "coverage")
+        destinations.append(Destination(path, kind, overwrite))
 
     from risenv.evaluation.coverage import coverage as survey
     from risenv.evaluation.execution.pools import usable_cores
@@ -59,11 +64,12 @@ def coverage(
 
     from risenv.plots import coverage_map
 
-    for path in paths:
-        with atomic(path) as scratch:
-            if path.suffix.lower() == ".csv":
+    for destination in destinations:
+        with destination.write() as scratch:
+            if scratch.suffix.lower() == ".csv":
                 found.table().to_csv(scratch, index=False, float_format="%.8g")
             else:
                 figure = coverage_map(found)[0].figure.figure
-                figure.savefig(scratch, dpi=120, bbox_inches="tight")
-        print(f"Saved {path}.")
+                signed = {"Creator": outputs.maker("coverage")}
+                figure.savefig(scratch, dpi=120, bbox_inches="tight", metadata=signed)
+        print(f"Saved {destination.path}.")

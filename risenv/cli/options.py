@@ -29,4 +29,4 @@ Workers = Annotated[
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler that you trust.")]
 Seed = Annotated[int, typer.Option("--seed", help="The learner's seed.")]
 Device = Annotated[str, typer.Option("--device", help="Where to compute, such as cpu or cuda.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing file of the same kind.")]

@@ -1,11 +1,12 @@
 """`risenv record`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from risenv.cli.options import Env, Overwrite, Set, parse_pairs
+from risenv.errors import RisenvError
 from risenv.evaluation.settings import parse_value
 
 
@@ -25,8 +26,11 @@ def record(
     """Write an environment's episodes to an HDF5 file, which MATLAB reads and any command takes as --env."""
     from risenv.episodes import recording
 
-    pairs = (asked.partition("=") for asked in split or ())
-    by_split = {name: parse_value(count) if count else episodes for name, _, count in pairs}
+    by_split: dict[str, Any] = {}
+    for name, _, text in (asked.partition("=") for asked in split or ()):
+        count = parse_value(text) if text else episodes
+        if by_split.setdefault(name, count) != count:
+            raise RisenvError(f"--split gives {name} twice, with different numbers of episodes.")
     counts = recording.record(
         out, env, by_split or episodes, config=parse_pairs(overrides), overwrite=overwrite
     )

@@ -14,11 +14,18 @@ from risenv.episodes.sources import EnvLike, Overrides, Source, open_source
 from risenv.errors import RisenvError
 from risenv.evaluation.domains import command_line, domain_of, episode_count, whole_number
 from risenv.evaluation.players import registry
-from risenv.evaluation.players.provenance import Stage, declare, provenance_of, save_weights, version
+from risenv.evaluation.players.provenance import (
+    Stage,
+    declare,
+    provenance_of,
+    save_weights,
+    version,
+    weights_destination,
+)
 from risenv.evaluation.protocols import LEARNER_METHODS, AdaptationData, TrainingData, learns, missing_methods
 from risenv.evaluation.settings import as_json_data
 from risenv.evaluation.tasks import load_task, require_player
-from risenv.files import PathLike, refuse_overwrite
+from risenv.files import Destination, PathLike
 
 TRAINING_EPISODES = 10_000
 VALIDATION_EPISODES = 1_000
@@ -48,7 +55,7 @@ def train(
         options: For the constructor of a class or a name.
         out: Where to save the weights. With it, an interrupted training can resume.
     """
-    _check_out(out, overwrite)
+    destination = None if out is None else weights_destination(out, overwrite)
     if isinstance(learner, str) and registry.split_name(learner)[1]:
         raise RisenvError(
             f"Training starts from scratch, so leave the weights out of {learner!r}, or adapt it."
@@ -68,7 +75,7 @@ def train(
     stage = _stage("train", made, name, env, config, source, options, seed, out, episodes=count)
     stage = stage.model_copy(update={"labelled": count, "validation": held_out})
     data = partial(TrainingData, source.site, *splits, partial(_make_env, source), count, device=device)
-    _run(made, made.fit, data, [stage], out)
+    _run(made, made.fit, data, [stage], destination)
     return made
 
 
@@ -93,7 +100,7 @@ def adapt(
         unlabelled: Other episodes with none: by default 10,000, or all that a recording has.
         source: The source domain: by default the variant that the learner was trained on.
     """
-    _check_out(out, overwrite)
+    destination = None if out is None else weights_destination(out, overwrite)
     target = open_source(env, config)
     if not load_task(target.task).has_episodes:
         raise RisenvError(f"{target.name} is a {target.task} task: train a policy on it instead.")
@@ -120,15 +127,8 @@ def adapt(
     counts = {"labelled": labelled, "unlabelled": unlabelled}
     stage = _stage("adapt", made, name, env, config, target, options, seed, out, **counts)
     stage = stage.model_copy(update=counts | {"source": origin and origin.name})
-    _run(made, made.adapt, data, [*history, stage], out)
+    _run(made, made.adapt, data, [*history, stage], destination)
     return made
-
-
-def _check_out(out: PathLike | None, overwrite: bool) -> None:
-    if out is not None:
-        if Path(out).is_dir():
-            raise RisenvError(f"{out} is a folder. Name the weights file, as in weights.safetensors.")
-        refuse_overwrite(out, overwrite)
 
 
 def _make(learner: Any, options: Mapping[str, Any], source: Source, with_weights: bool) -> tuple[Any, str]:
@@ -211,13 +211,13 @@ def _run(
     method: Callable[..., None],
     data: Callable[..., Any],
     stages: list[Stage],
-    out: PathLike | None,
+    out: Destination | None,
 ) -> None:
     checkpoint = None
     if out is not None:
         # Named by all that was asked, so that another command never resumes this one's work.
         asked = hashlib.sha256("".join(stage.model_dump_json() for stage in stages).encode()).hexdigest()
-        checkpoint = Path(f"{out}.checkpoint-{asked[:8]}")
+        checkpoint = Path(f"{out.path}.checkpoint-{asked[:8]}")
         checkpoint.mkdir(parents=True, exist_ok=True)
     start = time.process_time()
     try:

@@ -68,10 +68,12 @@ def flatten(tables: Mapping[str, Any] | None, prefix: str = "") -> dict[str, Any
         raise RisenvError(f"Settings are a dictionary, as in {{'noise.snr_db': 0}}, not {tables!r:.60}.")
     flat: dict[str, Any] = {}
     for key, value in (tables or {}).items():
-        if isinstance(value, Mapping):
-            flat |= flatten(value, f"{prefix}{key}.")
-        else:
-            flat[f"{prefix}{key}"] = as_json_data(value)
+        name = f"{prefix}{key}"
+        leaves = flatten(value, f"{name}.") if isinstance(value, Mapping) else {name: as_json_data(value)}
+        for leaf, plain in leaves.items():
+            if leaf in flat and flat[leaf] != plain:
+                raise RisenvError(f"{leaf} is given twice: {flat[leaf]} and {plain}.")
+        flat |= leaves
     return flat
 
 

@@ -115,12 +115,13 @@ def test_weights_are_replaced_only_on_request_and_only_whole():
             path.write_text("half")
             raise OSError("disk full")
 
-    Path("w.npz").write_text("precious")
+    risenv.train(toys.Mean, "RISTrack", episodes=1, out="w.npz")
+    precious = Path("w.npz").read_bytes()
     with pytest.raises(risenv.RisenvError, match="--overwrite"):
         risenv.train(toys.Mean, "RISTrack", episodes=2, out="w.npz")
     with pytest.raises(OSError, match="disk full"):
         risenv.train(Spilling, "RISTrack", episodes=2, out="w.npz", overwrite=True)
-    assert Path("w.npz").read_text() == "precious"
+    assert Path("w.npz").read_bytes() == precious
 
 
 def test_a_learner_without_fitting_weights_is_refused_before_any_episode():

@@ -16,28 +16,37 @@ from risenv.episodes.episode import Episode
 from risenv.episodes.recording.header import FORMAT, MAX_STEPS, VERSION, decode_header
 from risenv.episodes.sources import RECORDING_SUFFIXES, SPLITS
 from risenv.errors import RisenvError
-from risenv.files import PathLike, atomic, refuse_overwrite
+from risenv.files import Destination, Kind, PathLike
 
 _CHUNK_BYTES = 2**20
 
 
-def check_destination(path: PathLike, overwrite: bool) -> None:
+def _is_recording(path: Path) -> bool:
+    try:
+        with h5py.File(path, "r") as file:
+            return FORMAT in str(file.attrs.get("format"))
+    except OSError:
+        return False
+
+
+def check_destination(path: PathLike, overwrite: bool) -> Destination:
     """Refuse, before any work, a file that could not be opened as a recording or that would be lost."""
     if Path(path).suffix.lower() not in RECORDING_SUFFIXES:
         raise RisenvError(f"{path}: a recording's name must end in {' or '.join(RECORDING_SUFFIXES)}.")
-    refuse_overwrite(path, overwrite)
+    return Destination(path, Kind("a recording", _is_recording), overwrite)
 
 
 @contextmanager
 def open_writer(path: PathLike, header: bytes, overwrite: bool) -> Iterator["Writer"]:
     """A writer whose file appears at `path` only if the block succeeds."""
-    with atomic(path) as scratch:
+    with (
+        check_destination(path, overwrite).write() as scratch,
         # HDF5 1.8's layout has checksums on its metadata, and is the newest that every MATLAB reads.
-        with h5py.File(scratch, "w", libver=("v108", "v108")) as file:
-            writer = Writer(file, header)
-            yield writer
-            writer.finish()
-        refuse_overwrite(path, overwrite)  # another run may have taken the name meanwhile
+        h5py.File(scratch, "w", libver=("v108", "v108")) as file,
+    ):
+        writer = Writer(file, header)
+        yield writer
+        writer.finish()
 
 
 class Writer:

@@ -128,11 +128,11 @@ def find_weights(factory: object, weights: PathLike | None, site: Site | None = 
 
 def load_weights(learner: Any, path: Path) -> None:
     """Load a file into a learner, with the record of its training."""
-    from risenv.evaluation.players.provenance import declare, read_provenance  # loads pydantic
+    from risenv.evaluation.players.provenance import loaded, read_provenance  # loads pydantic
 
     if not callable(getattr(learner, "load", None)):
         raise RisenvError(f"{type(learner).__name__} takes no weights: it has no `load` method.")
-    stages = read_provenance(path)
+    read_provenance(path)  # a damaged record is refused before the learner changes
     try:
         learner.load(path)
     except RisenvError:
@@ -140,7 +140,7 @@ def load_weights(learner: Any, path: Path) -> None:
     except Exception as error:
         cause = f"{type(error).__name__}: {error}"
         raise RisenvError(f"{type(learner).__name__} cannot load {path}: {cause}") from error
-    declare(learner, stages)
+    loaded(learner, path)
 
 
 def options_for(factory: Callable[..., Any], path: Path | None, options: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from risenv.arrays import FloatArray
-from risenv.evaluation.players.provenance import Domain, Stage
+from risenv.evaluation.players.stages import Domain, Stages
 from risenv.evaluation.results.statistics import interval
 from risenv.evaluation.settings import spell
 from risenv.evaluation.tasks import RESETTING, SMOOTHING, Steps, load_task
@@ -32,7 +32,7 @@ class Card(BaseModel, frozen=True):
     learns: bool = False
     reference: bool = False
     reads_geometry: bool | None = None
-    stages: list[Stage] = []
+    stages: Stages = []
     weights_hash: str | None = None
     code_hash: str | None = None
 

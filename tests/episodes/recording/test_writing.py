@@ -51,7 +51,7 @@ def test_an_existing_file_is_kept_unless_asked(copy):
 def test_a_file_that_appears_meanwhile_is_kept(tmp_path, monkeypatch):
     path, finish = tmp_path / "csi.h5", Writer.finish
     monkeypatch.setattr(Writer, "finish", lambda writer: (finish(writer), path.write_text("theirs")))
-    with pytest.raises(RisenvError, match="exists"):
+    with pytest.raises(RisenvError, match=r"saved as .*csi-2\.h5"):
         risenv.record(path, "RISTrack", 1)
     assert path.read_text() == "theirs"
 
