@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from risenv.cli.options import Overwrite, Set, parse_pairs
-from risenv.files import refuse_overwrite
+from risenv.files import Destination
 
 
 def trace(
@@ -30,7 +30,7 @@ def trace(
     from risenv.propagation import tracing
     from risenv.propagation.readers import native
 
-    refuse_overwrite(out / native.FILE, overwrite)
+    destination = Destination(out / native.FILE, native.KIND, overwrite)
     config = load_config(env, parse_pairs(overrides)).config
     area, bands = tracing.layout(config)
     points = tracing.grid(area, spacing)
@@ -45,7 +45,8 @@ def trace(
             )
             for band in bands
         ]
-    native.write(scenes, out)
+    with destination.write() as scratch:
+        native.write(scenes, scratch.parent)
     shutil.rmtree(unfinished)
 
     for traced in scenes:

@@ -22,8 +22,11 @@ from risenv.propagation.scene import PathTable, Scene, SceneSurface
 from risenv.site import Area
 
 MAX_POINTS = 2_000_000
+MAX_SEGMENTS = 400_000_000
+"""Rays times bounces. The deterministic solver takes about 35 bytes for each, at each point of a batch."""
 
 _BATCH = 64
+_BATCH_SEGMENTS = 2**25
 _TABLE_SIZES = (1_000_003, 1_100_009)
 _MAX_DISAGREEMENT = 0.03  # the union then lacks about (0.03 / 2)², one path in 4,000
 _SAME_PATH = np.array([2e-12, 1e-3, 1e-3, 1e-3, 1e-3, 1e-3, 1e-3])  # of the delay and both directions
@@ -44,6 +47,10 @@ class Settings:
     paths: int = 10
     rays: int = 100_000
     refraction: bool = False
+
+    def __post_init__(self) -> None:
+        if self.rays * self.bounces > MAX_SEGMENTS:
+            raise RisenvError(f"Rays times bounces is over the limit of {MAX_SEGMENTS:,}. Use fewer rays.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,14 +102,15 @@ class Tracer:
         try:
             from sionna import rt
         except ImportError as error:
-            raise RisenvError(f"Tracing needs Sionna RT: pip install 'risenv[trace]' ({error})") from None
+            raise RisenvError(f"Tracing needs Sionna RT: pip install sionna-rt ({error})") from None
 
         with reading(file):
             self._scene = rt.load_scene(str(file))
             self._scene.frequency = carrier  # a material may not be defined there
         antenna = rt.PlanarArray(num_rows=1, num_cols=1, pattern="iso", polarization="V")
         self._scene.tx_array = self._scene.rx_array = antenna
-        self._rt, self._solver, self._settings, self._cache = rt, rt.PathSolver(), settings, cache
+        self._rt, self._settings, self._cache = rt, settings, cache
+        self._solver = rt.PathSolver(deterministic=True)
 
         self._identity = hashlib.sha256(file.read_bytes() + repr((carrier, settings)).encode())
         meshes = (
@@ -125,9 +133,10 @@ class Tracer:
 
     def link(self, points: FloatArray, receiver: FloatArray, advance: Callable[[int], None]) -> PathTable:
         """The strongest uplink paths from `points` (points, 3) to `receiver` (3,)."""
-        batches = []
-        for start in range(0, len(points), _BATCH):
-            batches.append(self._cached(points[start : start + _BATCH], receiver))
+        segments = self._settings.rays * max(self._settings.bounces, 1)
+        size, batches = min(_BATCH, max(_BATCH_SEGMENTS // segments, 1)), []
+        for start in range(0, len(points), size):
+            batches.append(self._cached(points[start : start + size], receiver))
             advance(len(batches[-1]))
         table = np.concatenate(batches)
         present = (table[..., 0] != 0) | (table[..., 1] != 0)
@@ -182,7 +191,8 @@ class Tracer:
         angles = np.degrees(values[3:], dtype=np.float64)
         table = np.dstack([*values[:3], common.unit_vectors(*angles[:2]), common.unit_vectors(*angles[2:])])
         valid = valid & table[..., :2].any(axis=-1)
-        return [_distinct(paths[mask]) for paths, mask in zip(table, valid, strict=True)]
+        # Even the deterministic solver lists a point's paths in the order in which its threads end.
+        return [_distinct(np.unique(paths[mask], axis=0)) for paths, mask in zip(table, valid, strict=True)]
 
 
 def _distinct(paths: FloatArray) -> FloatArray:

@@ -81,6 +81,26 @@ def test_only_the_strongest_paths_are_kept(trace, solved, tmp_path):
     np.testing.assert_allclose(scene.direct.gain, two_rays(scene.points).gain[:, :1], rtol=1e-6)
 
 
+def test_more_rays_make_smaller_batches(trace, solved):
+    assert trace("--rays", "1000000").exit_code == 0
+    assert max(solved) == 8
+
+
+def test_a_file_that_is_no_scene_is_never_replaced(trace, solved, tmp_path):
+    (tmp_path / "out").mkdir()
+    np.savez(tmp_path / "out" / "scene.npz", mine=[1])
+    assert "is not a traced scene" in trace("--overwrite").output
+    assert (list(np.load(tmp_path / "out" / "scene.npz")), solved) == (["mine"], [])
+
+
+def test_a_full_disk_names_the_scene_and_keeps_the_batches(trace, solved, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(np, "savez_compressed", MagicMock(side_effect=OSError(28, "No space left on device")))
+        assert trace().output.strip() == "Error: out/scene.npz: No space left on device."
+    solved.clear()
+    assert (trace().exit_code, solved) == (0, [])
+
+
 def test_an_interrupted_run_resumes_and_a_finished_one_is_kept(trace, solved, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("risenv.propagation.readers.native.write", MagicMock(side_effect=KeyboardInterrupt))
@@ -89,6 +109,7 @@ def test_an_interrupted_run_resumes_and_a_finished_one_is_kept(trace, solved, mo
     assert trace().exit_code == 0
     assert not solved
     assert "--overwrite" in trace().output
+    assert trace("--overwrite").exit_code == 0
 
 
 @pytest.mark.parametrize(
@@ -97,6 +118,7 @@ def test_an_interrupted_run_resumes_and_a_finished_one_is_kept(trace, solved, mo
         (["--spacing", "0"], {}, "positive number"),
         (["--spacing", "1e-5"], {}, "over the limit of 2,000,000"),
         ([], {"env": "DMATrack"}, "no scene yet to give area, bands.mmwave.receiver.position"),
+        (["--rays", "100000000", "--bounces", "5"], {}, "Rays times bounces is over the limit"),
         ([], {"scene": "gone.xml"}, "gone.xml"),
     ],
 )
@@ -106,9 +128,9 @@ def test_bad_input_is_refused_before_any_tracing(trace, solved, options, names, 
     assert cause in result.output
 
 
-def test_without_sionna_the_message_names_the_extra(trace, monkeypatch):
+def test_without_sionna_the_message_names_the_package(trace, monkeypatch):
     monkeypatch.setitem(sys.modules, "sionna", None)
-    assert "pip install 'risenv[trace]'" in trace().output
+    assert "pip install sionna-rt" in trace().output
 
 
 @needs_sionna
@@ -128,6 +150,9 @@ def test_over_metal_sionna_gives_the_two_ray_model(trace, tmp_path):
 def test_the_street_is_what_its_sources_trace_to(trace, tmp_path):
     names = {"scene": str(STREET / "street.xml"), "env": str(STREET / "site.toml")}
     assert trace("--spacing", "5", **names).exit_code == 0
+    first = dict(np.load(tmp_path / "out" / "scene.npz"))
+    assert trace("--spacing", "5", "--overwrite", **names).exit_code == 0
+    np.testing.assert_equal(dict(np.load(tmp_path / "out" / "scene.npz")), first)
     fresh, shipped = (load_scene(folder, carrier=CARRIER) for folder in (tmp_path / "out", None))
     rows = np.linalg.norm(fresh.points[:, None] - shipped.points, axis=2).argmin(1)
     np.testing.assert_allclose(abs(fresh.direct.gain), abs(shipped.direct.gain[rows]), rtol=1e-3)

@@ -9,13 +9,14 @@ A gain of zero is padding.
 import re
 import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from risenv.arrays import BoolArray, FloatArray
 from risenv.errors import RisenvError
-from risenv.files import atomic
+from risenv.files import Kind, atomic
 from risenv.propagation.readers import common
 from risenv.propagation.readers.tables import read_array, reading
 from risenv.propagation.scene import PathTable, Scene, SceneSurface
@@ -33,6 +34,15 @@ _RANGES = {
     "arrival_azimuth": (-180, 180),
     "arrival_zenith": (0, 180),
 }
+
+
+def _is_scene(file: Path) -> bool:
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(file) as archive:
+        return {"version.npy", "points.npy", "carriers.npy"} <= set(archive.namelist())
+    return False
+
+
+KIND = Kind("a traced scene", _is_scene)
 
 
 def write(scenes: Sequence[Scene], folder: Path) -> None:
