@@ -121,9 +121,3 @@ def stamp(path: Path) -> tuple[int, ...] | None:
         return None
     status = path.stat()
     return status.st_ino, status.st_size, status.st_mtime_ns
-
-
-def refuse_overwrite(path: PathLike, overwrite: bool) -> None:
-    """Stop before any work is done if `path` exists and the user has not asked to replace it."""
-    if not overwrite and Path(path).exists():
-        raise RisenvError(f"{path} exists. Choose another name, or pass --overwrite (overwrite=True).")

@@ -1,14 +1,28 @@
 """The leaderboard as HTML, Markdown and LaTeX. Each template escapes every value for its own language."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from risenv.evaluation.results import cells
-from risenv.leaderboard.layout import Board, best
+from risenv.leaderboard.grids import best
+from risenv.leaderboard.layout import Board
 
+# pdfLaTeX stops at these characters.
+_MATHS = {
+    **{"−": "-", "≤": r"\leq", "≥": r"\geq", "≠": r"\neq", "≈": r"\approx", "∞": r"\infty", "ο": "o"},
+    **{
+        letter: "\\" + unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+        for letter in "αβγδεζηθικλμνξπρστυφχψω"
+    },
+    **{
+        letter: "\\" + unicodedata.name(letter).split()[-1].title().replace("Lamda", "Lambda")
+        for letter in "ΓΔΘΛΞΠΣΦΨΩ"
+    },
+}
 _LATEX = {
     "\\": r"\textbackslash{}",
     "^": r"\textasciicircum{}",
@@ -18,6 +32,8 @@ _LATEX = {
     "|": r"\textbar{}",
     "[": "{[}",
     "–": "--",
+    '"': r"\texttt{\char34}",
+    **{sign: rf"\ensuremath{{{command}}}" for sign, command in _MATHS.items()},
     **{special: f"\\{special}" for special in "#$%&_{}"},
 }
 

@@ -1,17 +1,25 @@
 """What a leaderboard holds, whatever its format."""
 
+import math
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
+from risenv.config.variants import about, variant_names
 from risenv.errors import RisenvError
-from risenv.evaluation.results import Results, cells
+from risenv.evaluation.results import Result, Results, cells
 from risenv.evaluation.results.ranking import Row, Table
 from risenv.evaluation.results.storage import slug
+from risenv.evaluation.results.sweeps import Sweep
+from risenv.leaderboard.grids import Grid
 
 
 @dataclass(frozen=True)
 class Picture:
     path: str
+    pdf: str
     caption: str
     width: int
     height: int
@@ -40,18 +48,40 @@ class Board:
     title: str
     versions: list[str]
     sections: list[Section]
-    sweeps: list[Picture] = field(default_factory=list)
+    sweeps: list[Grid]
+    sweep_pictures: list[Picture] = field(default_factory=list)
 
     @classmethod
     def of(cls, results: Results, title: str) -> "Board":
         if not len(results):
             raise RisenvError("A leaderboard needs at least one result.")
         sections: dict[str, Section] = {}
-        for table in sorted(results.tables(), key=_order):
+        tables = _in_order(results.tables())
+        for table in tables:
             anchor = slug(table.title).lower()
             anchor += f"-{len(sections)}" if anchor in sections else ""
             sections[anchor] = Section(anchor, table)
-        return cls(title, sorted({result.versions["risenv"] for result in results}), list(sections.values()))
+        sweeps = [Grid(f"sweep-{n}-{slug(sweep.key)}", sweep) for n, sweep in enumerate(_sweeps(tables))]
+        versions = sorted({result.versions["risenv"] for result in results})
+        return cls(title, versions, list(sections.values()), sweeps)
+
+    @cached_property
+    def grids(self) -> list[Grid]:
+        """A table for each sweep. Of keys swept together, that with most values gives the columns."""
+        shown: list[Grid] = []
+        for grid in sorted(self.sweeps, key=lambda grid: -len(grid.sweep.values)):
+            if not _results_in([grid]) <= _results_in(shown):
+                shown.append(grid)
+        return [grid for grid in self.sweeps if grid in shown]
+
+    def is_swept(self, section: Section) -> bool:
+        """Whether a sweep shows all of a section, which then needs no plots or LaTeX of its own."""
+        rows = section.table.rows
+        return bool(section.table.first.domain.overrides) and all(row.first in self._swept for row in rows)
+
+    @cached_property
+    def _swept(self) -> set[Result]:
+        return _results_in(self.sweeps)
 
     @property
     def classes(self) -> list[str]:
@@ -65,14 +95,57 @@ class Board:
         return [_overview(caption, sections) for caption, sections in kinds.items() if len(sections) > 1]
 
 
-def _order(table: Table) -> tuple[object, ...]:
-    """Tracking before steering, RIS before DMA, and a sweep by its values."""
-    first = table.first
-    values = [
-        (key, 0, value, "") if isinstance(value, int | float) else (key, 1, 0, str(value))
-        for key, value in first.domain.overrides.items()
-    ]
-    return first.task != "tracking", not first.domain.name.startswith("RIS"), first.domain.name, values
+def _in_order(tables: list[Table]) -> list[Table]:
+    """Families with pilots first, tracking before steering, RIS before DMA, and variants before sites."""
+    variants = variant_names()
+
+    def family(table: Table) -> str:
+        domain = table.first.domain
+        return about(domain.variant).family if domain.variant in variants else domain.name
+
+    def bands(table: Table) -> list[dict[str, Any]]:
+        return list(table.first.configuration.get("bands", {}).values())
+
+    with_pilots = {family(table) for table in tables if any(band.get("pilots") for band in bands(table))}
+
+    def key(table: Table) -> tuple[object, ...]:
+        domain = table.first.domain
+        values = [
+            (name, 0, value, "") if isinstance(value, int | float) else (name, 1, 0, str(value))
+            for name, value in domain.overrides.items()
+        ]
+        has_dma = any(band.get("receiver", {}).get("kind") == "dma" for band in bands(table))
+        kind = family(table) not in with_pilots, not table.task.has_episodes, has_dma
+        return (
+            *kind,
+            domain.variant not in variants,
+            family(table),
+            domain.name != family(table),
+            domain.name,
+            values,
+        )
+
+    return sorted(tables, key=key)
+
+
+def _sweeps(tables: list[Table]) -> Iterator[Sweep]:
+    """Each key that was given several values, with the results that can share its axes."""
+    groups: dict[tuple[str, str, str], list[Result]] = defaultdict(list)
+    for table in tables:
+        for result in table.results:
+            for key in result.domain.overrides:
+                groups[result.domain.name, result.headline, key].append(result)
+    for (_, _, key), results in groups.items():
+        values = {repr(result.domain.overrides[key]) for result in results}
+        configurations = {(result.env, result.domain.fingerprint) for result in results}
+        if len(values) > 1 and len(configurations) == len(dict(configurations)):
+            sweep = Sweep.of(results, key)
+            if any(math.isfinite(point.row.score) for point in sweep.points):
+                yield sweep
+
+
+def _results_in(grids: list[Grid]) -> set[Result]:
+    return {result for grid in grids for point in grid.sweep.points for result in point.row.results}
 
 
 def _overview(caption: str, sections: list[Section]) -> Overview:
@@ -89,9 +162,3 @@ def _overview(caption: str, sections: list[Section]) -> Overview:
         (s, [found.get(name) for name in columns]) for s, found in zip(sections, by_section, strict=True)
     ]
     return Overview(caption, columns, lines)
-
-
-def best(table: Table) -> Row | None:
-    """The best score of any class that ranks."""
-    rows = [row for row in table.rows if row.rank is not None]
-    return (max if table.task.higher_is_better else min)(rows, key=lambda row: row.score, default=None)

@@ -2,54 +2,45 @@
 
 import io
 import math
-from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 
+import matplotlib
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from risenv import plots
 from risenv.drawing.style import FAINT, VERBATIM, line_style, new_axes
-from risenv.evaluation.results import Result, cells
+from risenv.evaluation.results import cells
 from risenv.evaluation.results.ranking import Row, Table
-from risenv.evaluation.results.storage import slug
-from risenv.files import atomic
-from risenv.leaderboard.layout import Board, Picture, best
+from risenv.leaderboard.grids import best
+from risenv.leaderboard.layout import Board, Picture
+from risenv.leaderboard.saving import MAKER
+from risenv.plots.curves import draw_cdf, draw_sweep
 
 _DOTS_PER_INCH = 130
 _MOST_CURVES = 12
 
 
-def draw(board: Board, folder: Path) -> None:
-    """Write the pictures under `folder`, and enter them on the board."""
-    swept = set()
-    for index, (key, results) in enumerate(_sweeps(board)):
-        name = results[0].domain.name
-        caption = f"{name}: the score against {key}, with 95% intervals."
-        board.sweeps.append(_save(plots.sweep(results, key), folder, f"sweep-{index}-{slug(key)}", caption))
-        swept |= set(results)
-    for section in board.sections:
-        # A sweep is one picture, however many points it has.
-        if not (section.table.first.domain.overrides and swept.intersection(section.table.results)):
-            section.pictures = [
-                _save(ax, folder, f"{section.anchor}-{kind}", caption)
-                for kind, ax, caption in _plots(section.table)
-            ]
+def draw(board: Board) -> dict[str, bytes]:
+    """Enter the pictures on the board, and return their files by path."""
+    files = {}
 
+    def keep(ax: Axes, name: str, caption: str) -> Picture:
+        png, pdf = f"plots/{name}.png", f"plots/{name}.pdf"
+        assert isinstance(ax.figure, Figure)
+        files[png], files[pdf] = _as_png(ax.figure), _as_pdf(ax.figure)
+        return Picture(png, pdf, caption, *Image.open(io.BytesIO(files[png])).size)
 
-def _sweeps(board: Board) -> Iterator[tuple[str, list[Result]]]:
-    """Each key that was given several values, with the results that can share its axes."""
-    groups: dict[tuple[str, str, str], list[Result]] = defaultdict(list)
+    for grid in board.sweeps:
+        caption = f"{grid.title}: the score, with 95% intervals."
+        board.sweep_pictures.append(keep(draw_sweep(grid.sweep), grid.anchor, caption))
     for section in board.sections:
-        for result in section.table.results:
-            for key in result.domain.overrides if math.isfinite(result.score) else ():
-                groups[result.domain.name, result.headline, key].append(result)
-    for (_, _, key), results in groups.items():
-        values = {repr(result.domain.overrides[key]) for result in results}
-        configurations = {(result.env, result.domain.fingerprint) for result in results}
-        if len(values) > 1 and len(configurations) == len(dict(configurations)):
-            yield key, results
+        if not board.is_swept(section):
+            drawn = _plots(section.table)
+            section.pictures = [keep(ax, f"{section.anchor}-{kind}", caption) for kind, ax, caption in drawn]
+    return files
 
 
 def _plots(table: Table) -> Iterator[tuple[str, Axes, str]]:
@@ -61,9 +52,9 @@ def _plots(table: Table) -> Iterator[tuple[str, Axes, str]]:
         return
     shown = sorted(rows, key=lambda row: row.score)[:_MOST_CURVES]
     whose = f", for the best {len(shown)}" if len(shown) < len(rows) else ""
-    yield "errors", plots.cdf([row.first for row in shown]), f"The distribution of the error{whose}."
+    yield "errors", draw_cdf(shown), f"The distribution of the error{whose}."
     leader = best(table) or shown[0]
-    yield "map", plots.error_map([leader.first], ax=new_axes()), f"The error of {leader.name}, from above."
+    yield "map", plots.error_map(leader.results, ax=new_axes()), f"The error of {leader.name}, from above."
 
 
 def _scores(table: Table, rows: list[Row]) -> Axes:
@@ -77,13 +68,20 @@ def _scores(table: Table, rows: list[Row]) -> Axes:
     return ax
 
 
-def _save(ax: Axes, folder: Path, name: str, caption: str) -> Picture:
+def _as_png(figure: Figure) -> bytes:
     """With a palette, which makes a plot a third of the size."""
-    drawn, path = io.BytesIO(), f"plots/{name}.png"
-    figure = ax.get_figure(root=True)
-    assert figure is not None
+    drawn, saved, notes = io.BytesIO(), io.BytesIO(), PngInfo()
     figure.savefig(drawn, format="tiff", dpi=_DOTS_PER_INCH, facecolor="white")
+    figure.set_layout_engine("none")  # the PDF keeps this layout, which takes most of the time
+    notes.add_text("Software", MAKER)
     image = Image.open(drawn).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
-    with atomic(folder / path) as scratch:
-        image.save(scratch)
-    return Picture(path, caption, *image.size)
+    image.save(saved, "png", pnginfo=notes)
+    return saved.getvalue()
+
+
+def _as_pdf(figure: Figure) -> bytes:
+    """With TrueType fonts, since publishers refuse Type 3, and no date, so that a rerun changes nothing."""
+    saved = io.BytesIO()
+    with matplotlib.rc_context({"pdf.fonttype": 42}):
+        figure.savefig(saved, format="pdf", metadata={"Creator": MAKER, "CreationDate": None})
+    return saved.getvalue()

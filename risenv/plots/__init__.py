@@ -1,7 +1,7 @@
 """Figures for papers, drawn from results.
 
 Each function draws on `ax`, or else on a new figure that pyplot does not manage, and returns the axes.
-Results that are unfinished or failed are left out.
+A tracker is a row of the tables, over its training seeds. One with an unfinished or failed seed is left out.
 """
 
 from risenv.plots.coverage import coverage_map

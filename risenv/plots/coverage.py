@@ -13,7 +13,7 @@ from risenv.arrays import FloatArray
 from risenv.drawing.plan import draw_plan
 from risenv.drawing.style import BLOCKED, MUTED, VERBATIM, legend, tidy
 from risenv.errors import RisenvError
-from risenv.plots.choosing import error_label
+from risenv.plots.labels import error_label
 from risenv.plots.maps import ERROR_COLOURS, error_bar, error_scale
 
 if TYPE_CHECKING:

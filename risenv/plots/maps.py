@@ -12,8 +12,17 @@ from risenv.drawing.plan import draw_plan
 from risenv.drawing.style import FAINT, TRUTH, VERBATIM, legend, line_style, new_axes, plain_log_ticks, tidy
 from risenv.errors import RisenvError
 from risenv.evaluation.grid import FLAT, cell_edges
+from risenv.evaluation.results.sweeps import with_seeds
 from risenv.evaluation.tasks import metrics
-from risenv.plots.choosing import ResultsLike, error_label, error_name, labels, on_one_site
+from risenv.plots.choosing import (
+    ResultsLike,
+    error_name,
+    labels,
+    on_one_site,
+    pooled_errors,
+    rows_on_one_site,
+)
+from risenv.plots.labels import error_label
 from risenv.site import Area, Site
 
 ERROR_COLOURS = "viridis_r"
@@ -33,28 +42,24 @@ def error_map(
     """One tracker's mean error by where the UE was, from above. Cells that no UE visited are blank.
 
     Args:
-        tracker: Needed if there are several. Training seeds under one label are pooled.
+        tracker: Needed if there are several. Training seeds that make one row of a table are pooled.
         env: Needed if the results are on several.
         metric: As in `cdf`.
         site: Adds the receivers and surfaces.
     """
-    chosen = on_one_site(results, tracker, env)
-    if len(names := {result.tracker: None for result in chosen}) > 1:
-        raise RisenvError(f"Choose one tracker with tracker=: {', '.join(map(repr, names))}.")
-    first, name = chosen[0], error_name(metric, chosen[0])
-    weight = np.concatenate([metrics.weights(result.steps) for result in chosen])
-    error = np.concatenate([metrics.errors(result.steps, name) for result in chosen])[weight > 0]
-    truth = np.concatenate([result.steps["truth"] for result in chosen])[weight > 0]
-    if not len(error):
-        raise RisenvError(f"{first.env} has no truth, so there are no errors to plot.")
+    row, *others = rows = rows_on_one_site(results, tracker, env)
+    if others:
+        raise RisenvError(f"Choose one tracker with tracker=: {', '.join(repr(row.name) for row in rows)}.")
+    first, name = row.first, error_name(metric, row.first)
+    error, weight, truth = pooled_errors(row, name)
 
     area = Area(*np.array(first.area))
     # Long tracks cross many cells, so they fill a finer grid than their number suggests.
-    visits = max(first.episodes, len(error) / 10)
+    visits = max(first.episodes, len(error) / len(row.results) / 10)
     across = int(np.clip((visits / _EPISODES_PER_CELL) ** 0.5, 4, _MOST_CELLS))
     edges = cell_edges(area, max(float(area.size[:2].max()), FLAT) / across)
     x, y = (np.clip(truth[:, axis], edges[axis][0], edges[axis][-1]) for axis in (0, 1))
-    total, summed = (np.histogram2d(x, y, edges, weights=weight[weight > 0] * w)[0] for w in (1, error))
+    total, summed = (np.histogram2d(x, y, edges, weights=weight * w)[0] for w in (1, error))
     mean = np.divide(summed, total, out=np.full_like(total, np.nan), where=total > 0)
 
     ax = ax or new_axes(5.6, 4.6)
@@ -62,7 +67,7 @@ def error_map(
     ax.set(aspect="equal", xlabel="x (m)", ylabel="y (m)")
     if site is not None:
         draw_plan(ax, site)
-    ax.set_title(f"{first.tracker} on {first.env}", fontsize=10, **VERBATIM)
+    ax.set_title(f"{with_seeds(row.name, [row])} on {first.env}", fontsize=10, **VERBATIM)
     error_bar(mesh, ax, f"mean {error_label(name)}")
     return ax
 

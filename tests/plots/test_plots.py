@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 import risenv
 from risenv import RisenvError, plots
+from risenv.evaluation.results.result import Problem
 from tests.evaluation.support import AWKWARD_NAMES, domain, made_up, stage
 
 
@@ -34,15 +35,74 @@ def test_the_cdf_keeps_its_shape_when_thinned():
     np.testing.assert_allclose(y, 1 - np.exp(-x / 3**0.5), atol=0.012)
 
 
-def test_a_sweep_is_sorted_and_averages_seeds():
-    results = [
-        made_up("net", np.full(9, snr + 20 + seed), domain(**{"noise.snr_db": snr}), [stage(seed=seed)])
-        for snr in (10, -10, 0)
+def seeds(snr=0, label="net@s{}"):
+    """Two training seeds, whose errors are 20 and 22 more than `snr`."""
+    wobble, on = np.linspace(-1, 1, 9), domain(**{"noise.snr_db": snr})
+    return [
+        made_up(label.format(seed), snr + 20 + seed + wobble, on, [stage(seed=seed)], target="net")
         for seed in (0, 2)
     ]
+
+
+@pytest.mark.parametrize("label", ["net", "net@s{}"])
+def test_a_sweep_is_sorted_and_its_points_are_the_tables_rows(label):
+    results = risenv.Results(result for snr in (10, -10, 0) for result in seeds(snr, label))
     ax = plots.sweep(results)
     np.testing.assert_allclose(ax.lines[0].get_data(), [[-10, 0, 10], [11, 21, 31]])
-    assert (ax.get_xlabel(), legend_of(ax)) == ("noise.snr_db", ["net"])
+    assert legend_of(ax) == ["net (2 seeds)"]
+    assert ax.collections[1].get_segments()[2][:, 1] == pytest.approx(results.tables()[0].rows[0].interval)
+
+
+def test_a_failed_seed_leaves_a_gap_and_not_a_better_mean():
+    results = [*seeds(0), *seeds(10), *seeds(20)]
+    results[3] = results[3].resized(9, Problem(kind="error", message="diverged"))
+    np.testing.assert_allclose(plots.sweep(results).lines[0].get_ydata(), [21, np.nan, 41])
+    with pytest.raises(RisenvError, match="net@s2 has none: diverged"):
+        plots.cdf(results[2:4])
+
+
+def test_different_trackers_under_one_label_are_not_averaged():
+    results = [
+        made_up("net", np.full(9, error), domain(**{"noise.snr_db": snr}), code_hash=code)
+        for snr in (0, 10)
+        for code, error in (("old", 1), ("new", 3))
+    ]
+    ax = plots.sweep(results)
+    assert legend_of(ax) == ["net [old]", "net [new]"]
+    np.testing.assert_allclose([line.get_ydata() for line in ax.lines], [[1, 1], [3, 3]])
+
+
+def test_the_cdf_and_the_map_pool_a_rows_seeds():
+    ax = plots.cdf(seeds())
+    assert legend_of(ax) == ["net (2 seeds)"]
+    assert ax.lines[0].get_xdata()[[0, -1]] == pytest.approx([19, 23])
+    mesh = plots.error_map([*seeds(), made_up("a", ONE)], tracker="net").collections[0]
+    assert 20 - 1e-9 <= mesh.get_array().min() <= mesh.get_array().max() <= 22 + 1e-9
+
+
+@pytest.mark.parametrize(
+    ("key", "values", "metric", "labels"),
+    [
+        ("noise.snr_db", [0, 10], "score", ["SNR (dB)", "0", "mean smoothed axial error (m)"]),
+        (
+            "bands.mmwave.bandwidth",
+            [2e7, 4e8],
+            "median",
+            ["mmwave bandwidth (MHz)", "20", "median smoothed axial error (m)"],
+        ),
+        (
+            "impairments.timing_jitter",
+            [1e-9, 3e-8],
+            "online_euclidean_p90",
+            ["timing jitter (ns)", "1", "90th percentile of the online Euclidean error (m)"],
+        ),
+        ("bands.a.ue.antennas", [1, 2], "ms_per_step", ["a UE antennas", "1", "CPU time per step (ms)"]),
+    ],
+)
+def test_a_sweeps_axes_have_words_and_units(key, values, metric, labels):
+    ax = plots.sweep([made_up("a", ONE, domain(**{key: value})) for value in values], metric=metric)
+    assert [ax.get_xlabel(), ax.get_xticklabels()[0].get_text(), ax.get_ylabel()] == labels
+    assert ax.lines[0].get_xdata()[0] == pytest.approx(float(labels[1]))
 
 
 def test_a_sweep_over_two_keys_has_a_line_for_each_other_value():
@@ -54,7 +114,7 @@ def test_a_sweep_over_two_keys_has_a_line_for_each_other_value():
     assert [tick.get_text() for tick in ax.get_xticklabels()] == ["always", "never"]
     assert legend_of(ax) == ["centre, area.high=[10,50,10]", "centre, area.high=[100,50,10]"]
     np.testing.assert_allclose(ax.lines[1].get_ydata(), [results[1].score, results[3].score])
-    band = ax.collections[1].get_paths()[0].vertices[:, 1]
+    band = ax.collections[2].get_paths()[0].vertices[:, 1]
     assert (band.min(), band.max()) == pytest.approx(results[1].interval)
 
 

@@ -1,13 +1,14 @@
 """A set of results, as tables."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from risenv.errors import RisenvError, suggest
-from risenv.evaluation.results.ranking import Table, rank
+from risenv.evaluation.results.ranking import Row, Table, rank
 from risenv.evaluation.results.result import Result
 from risenv.evaluation.results.statistics import interval
 from risenv.evaluation.results.storage import SUFFIX, read_result
@@ -44,13 +45,14 @@ class Results:
         return [result for result in self if result.status == "failed"]
 
     def select(self, tracker: str | None = None, env: str | None = None) -> "Results":
-        """Those of one tracker or environment. A name with no overrides also matches a sweep over it."""
+        """Those of one tracker or environment.
+
+        `tracker` is a result's label, or else the name of a table's row, which gives all its seeds.
+        An `env` with no overrides also matches a sweep over it.
+        """
         chosen = self._results
         if tracker is not None:
-            labels = {result.tracker: None for result in chosen}
-            if tracker not in labels:
-                raise RisenvError(f"There is no result of {tracker!r}. {suggest(tracker, labels)}")
-            chosen = [result for result in chosen if result.tracker == tracker]
+            chosen = [result for result in chosen if result.tracker == tracker] or self._in_rows(tracker)
         if env is not None:
             names = {result.env: None for result in chosen}
             exact = [result for result in chosen if result.env.lower() == env.lower()]
@@ -58,6 +60,14 @@ class Results:
             if not chosen:
                 raise RisenvError(f"There is no result on {env!r}. {suggest(env, names)}")
         return Results(chosen)
+
+    def _in_rows(self, name: str) -> list[Result]:
+        rows = [row for table in self.tables() for row in table.rows]
+        members = {result for row in rows if row.name == name for result in row.results}
+        if not members:
+            names = dict.fromkeys([*(row.name for row in rows), *(result.tracker for result in self)])
+            raise RisenvError(f"There is no result of {name!r}. {suggest(name, names)}")
+        return [result for result in self if result in members]
 
     def tables(self) -> list[Table]:
         """The rankings: one for each configuration and number of episodes."""
@@ -109,21 +119,39 @@ class Results:
         return pd.concat(frames, ignore_index=True) if frames else empty
 
     def compare(self, first: str, second: str) -> "pd.DataFrame":
-        """`first`'s score minus `second`'s with a paired 95% interval, wherever they are ranked together."""
+        """`first`'s score minus `second`'s with a paired 95% interval, wherever they are ranked together.
+
+        Each is a row of the tables, the mean over its training seeds, or else the label of one seed.
+        """
         import pandas as pd
 
-        rows = []
-        for table in (self.select(first) + self.select(second)).tables():
-            scores = [
-                [result.scores for result in table.results if result.tracker == label and not result.note]
-                for label in (first, second)
-            ]
-            if all(scores):
-                difference = np.mean(scores[0], axis=0) - np.mean(scores[1], axis=0)
-                rows.append((table.title, np.nanmean(difference), *interval(difference)))
-        if not rows:
-            raise RisenvError(f"{first} and {second} have no scores on the same configuration and episodes.")
-        return pd.DataFrame(rows, columns=["env", "difference", "low", "high"])
+        for name in first, second:
+            self.select(name)
+        lines, why = [], "."
+        for table in self.tables():
+            one, other = _row(table, first), _row(table, second)
+            if one is None or other is None:
+                continue
+            if lacking := one.unscored or other.unscored:
+                why = f": {lacking.tracker} on {lacking.env} has none: {lacking.note}"
+            else:
+                gap = one.scores - other.scores
+                lines.append((table.title, np.nanmean(gap), *interval(gap)))
+        if not lines:
+            raise RisenvError(
+                f"{first} and {second} have no scores on the same configuration and episodes{why}"
+            )
+        return pd.DataFrame(lines, columns=["env", "difference", "low", "high"])
+
+
+def _row(table: Table, name: str) -> Row | None:
+    if named := [row for row in table.rows if row.name == name]:
+        return named[0]
+    holders = [row for row in table.rows if any(result.tracker == name for result in row.results)]
+    if len(holders) > 1:
+        names = ", ".join(repr(row.name) for row in holders)
+        raise RisenvError(f"On {table.title}, {name!r} stands for several rows. Name one of {names}.")
+    return Row(name, [result for result in holders[0].results if result.tracker == name]) if holders else None
 
 
 def load_results(*folders: PathLike) -> Results:
@@ -136,7 +164,11 @@ def load_results(*folders: PathLike) -> Results:
         if not found:
             raise RisenvError(f"{folder} holds no results. Make some with `risenv evaluate --out {folder}`.")
         paths |= {path.resolve(): path for path in found}
-    return Results(map(read_result, paths.values()))
+    results = []
+    for path in paths.values():
+        with suppress(FileNotFoundError):  # a run that ends meanwhile deletes the files that it supersedes
+            results.append(read_result(path))
+    return Results(results)
 
 
 def _result_files(folder: Path) -> list[Path]:
