@@ -21,6 +21,7 @@ from risenv.plots.curves import draw_cdf, draw_sweep
 
 _DOTS_PER_INCH = 130
 _MOST_CURVES = 12
+_PDF_SCALE = 0.75  # so that the text can still be read at the width of a paper's column
 
 
 def draw(board: Board) -> dict[str, bytes]:
@@ -72,7 +73,6 @@ def _as_png(figure: Figure) -> bytes:
     """With a palette, which makes a plot a third of the size."""
     drawn, saved, notes = io.BytesIO(), io.BytesIO(), PngInfo()
     figure.savefig(drawn, format="tiff", dpi=_DOTS_PER_INCH, facecolor="white")
-    figure.set_layout_engine("none")  # the PDF keeps this layout, which takes most of the time
     notes.add_text("Software", MAKER)
     image = Image.open(drawn).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
     image.save(saved, "png", pnginfo=notes)
@@ -82,6 +82,7 @@ def _as_png(figure: Figure) -> bytes:
 def _as_pdf(figure: Figure) -> bytes:
     """With TrueType fonts, since publishers refuse Type 3, and no date, so that a rerun changes nothing."""
     saved = io.BytesIO()
+    figure.set_size_inches(*_PDF_SCALE * figure.get_size_inches())
     with matplotlib.rc_context({"pdf.fonttype": 42}):
         figure.savefig(saved, format="pdf", metadata={"Creator": MAKER, "CreationDate": None})
     return saved.getvalue()

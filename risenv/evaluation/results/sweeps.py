@@ -120,7 +120,9 @@ class Sweep:
         """Each value as text, in `unit`."""
         size = self.unit[1]
         return [
-            f"{value / size:.10g}" if _are_numbers([value]) else spell({"": value})[0].removeprefix("=")
+            f"{value / size:.10g}".replace("-", "−")
+            if _are_numbers([value])
+            else spell({"": value})[0].removeprefix("=")
             for value in self.values
         ]
 
