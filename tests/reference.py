@@ -82,3 +82,18 @@ def dma_pilot_estimate(channel, weights_for, element_noise, chain_noise):
         output = (conjugate * (channel + element_noise[pilot])).sum(axis=1) + chain_noise[pilot]
         estimate[:, pilot] = output / conjugate[:, pilot]
     return estimate
+
+
+def ris_coefficients(phases, bits, least):
+    """The nearest of 2^bits phases, with the amplitude of Abeywickrama et al. (2020), eq. (5)."""
+    if bits:
+        phases = np.round(phases / (2 * np.pi / 2**bits)) * (2 * np.pi / 2**bits)
+    return ((1 - least) * ((np.sin(phases - 0.43 * np.pi) + 1) / 2) ** 1.6 + least) * np.exp(1j * phases)
+
+
+def dma_weights(phases, wavelength, attenuation=0, permittivity=6, limit=np.inf):
+    """Eq. (1) of Stylianopoulos et al. for phases (strips, elements) and elements λ/5 apart."""
+    along = np.arange(phases.shape[1]) * wavelength / 5
+    guide = np.exp(-along * (attenuation + 2j * np.pi * np.sqrt(permittivity) / wavelength))
+    weights = (1j + np.exp(1j * np.clip(phases, -np.pi / 2, np.pi / 2))) / 2 * guide
+    return weights * min(1, np.sqrt(limit / np.sum(np.abs(weights) ** 2)))

@@ -4,7 +4,6 @@ import numpy as np
 
 import risenv
 from risenv.episodes.simulator import episode_key
-from risenv.propagation.kernel import GAIN_IM, GAIN_RE
 from risenv.propagation.model import Steps
 
 QUIET = {"noise.enabled": False, "propagation.diffuse": False}
@@ -18,7 +17,7 @@ def reflectors(source, stream, episode):
     frames = np.rint(episode.time / source.site.frame).astype(int)
     steps = Steps(episode_key(split, int(index)), frames, episode.scheduled, episode.position)
     paths = source.propagation.arrivals(source.links[stream], steps).paths[0, 0, 1:]
-    return [(path[:3], complex(path[GAIN_RE], path[GAIN_IM])) for path in paths]
+    return [(path["origin"], path["gain"]) for path in paths]
 
 
 def complex_csi(episode, stream):

@@ -13,9 +13,9 @@ from risenv.arrays import SPEED_OF_LIGHT, FloatArray
 from risenv.episodes.sources import EnvLike, Overrides, open_source
 from risenv.episodes.world import World
 from risenv.errors import RisenvError
-from risenv.measurement.sounding import response
-from risenv.propagation.kernel import GAIN_IM, GAIN_RE, LENGTH, PATH_COLUMNS
+from risenv.measurement.beams.controls import SteeringSite
 from risenv.propagation.model import Steps
+from risenv.propagation.paths import arrive
 from risenv.scenario.link import Link
 from risenv.site import Site, Stream
 
@@ -61,7 +61,7 @@ def _open(env: EnvLike | Site, config: Overrides | None) -> tuple[Site, World | 
             raise RisenvError("Overrides need an environment's name or file, not a site.")
         return env, None
     source = open_source(env, config)
-    if source.task == "steering":
+    if isinstance(source.site, SteeringSite):
         raise RisenvError(f"{source.name} is a steering task, and has no position to bound.")
     return source.site, source if isinstance(source, World) else None
 
@@ -85,27 +85,26 @@ def _aperture(stream: Stream) -> FloatArray:
 
 def _onward_power(world: World | None, name: str) -> FloatArray:
     """The power gain from each element to the receiver, averaged over ports and subcarriers."""
-    gains = None if world is None else response(world.links[name], world.propagation)
+    gains = None if world is None else world.channels[name].onward()
     return np.ones(1) if gains is None else np.mean(np.abs(gains.astype(complex)) ** 2, axis=(0, 2))
 
 
 def _sight_power(world: World, link: Link, positions: FloatArray) -> FloatArray:
     """The physical power gain of the line of sight at the aperture's centre, shape (positions,)."""
-    propagation, count = world.propagation, len(positions)
+    propagation, count, aperture = world.propagation, len(positions), link.aperture
     if propagation.spherical:
-        paths = np.zeros((count, PATH_COLUMNS))
-        paths[:, :3] = positions + link.ue_offsets.mean(0)
-        distance = np.linalg.norm(paths[:, :3] - link.aperture.centre, axis=1)
-        paths[:, GAIN_RE] = 1 / np.maximum(4 * np.pi * distance / link.band.wavelength, 1)
-    else:
-        steps = Steps(0, np.zeros(count, int), np.ones((count, len(world.site.bands)), np.float32), positions)
-        arrivals = propagation.arrivals(link, steps)
-        every = arrivals.paths[:, 0]
-        lengths = every[..., LENGTH] - every[..., :3] @ link.aperture.centre
-        paths = every[np.arange(count), np.where(every[..., GAIN_RE:].any(-1), lengths, np.inf).argmin(1)]
-        paths[~(arrivals.los & propagation.reaches(positions)), GAIN_RE:] = 0
-    link.aperture.apply_pattern(paths, propagation.spherical)
-    return paths[:, GAIN_RE] ** 2 + paths[:, GAIN_IM] ** 2
+        toward = positions + link.ue_offsets.mean(0) - aperture.centre
+        distance = np.maximum(np.linalg.norm(toward, axis=1), link.band.wavelength / (4 * np.pi))
+        return (
+            aperture.pattern(toward / distance[:, None]) * link.band.wavelength / (4 * np.pi * distance)
+        ) ** 2
+    steps = Steps(0, np.zeros(count, int), np.ones((count, len(world.site.bands)), np.float32), positions)
+    arrivals = world.channels[link.route.stream].arrivals(steps)
+    lengths, gains = (
+        each[..., 0] for each in arrive(arrivals.paths[:, 0], aperture.centre[None], link.band.wavelength)
+    )
+    first = gains[np.arange(count), np.where(gains != 0, lengths, np.inf).argmin(1)]
+    return np.abs(first) ** 2 * (arrivals.los & propagation.reaches(link, positions))
 
 
 def _snr(site: Site, world: World | None, name: str, onward: FloatArray, positions: FloatArray) -> FloatArray:

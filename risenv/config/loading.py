@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from risenv.config.merging import Table, changes_scene, lookup, merge, nested
+from risenv.config.noise import LEVELS
 from risenv.config.schema import Config
 from risenv.config.validation import refuse_idle_changes, validate
 from risenv.config.variants import FOLDER, find_variant, variant_names
@@ -32,6 +33,10 @@ class Setup:
     config: Config
     root: Config
     source_domain: str | None = None
+
+    @property
+    def task(self) -> str:
+        return "tracking" if self.config.steering is None else "steering"
 
 
 def load_config(env: PathLike, overrides: Mapping[str, Any] | None = None) -> Setup:
@@ -65,15 +70,19 @@ def _load(path: Path, seen: tuple[Path, ...]) -> Setup:
         if path.resolve() in seen or len(seen) > 32:
             raise RisenvError("its chain of bases never ends.")
         table = _read(path)
-        base, source = (_pop_name(table, key) for key in ("base", "source"))
-        table.pop("task", None), table.pop("family", None)
+        base, source, task, _ = (_pop_name(table, key) for key in ("base", "source", "task", "family"))
         if source is not None:
             source = find_variant(source) or str(_locate(source, path.parent).resolve())
         if base is None:
-            config = validate(_prepare(table, path.parent))
-            return Setup(path.stem, config, config, source)
-        parent = _load(_locate(base, path.parent), (*seen, path.resolve()))
-        return _extend(replace(parent, name=path.stem, source_domain=source), table, path.parent)
+            config = validate(_prepare(table, path.parent), is_whole=True)
+            setup = Setup(path.stem, config, config, source)
+        else:
+            parent = _load(_locate(base, path.parent), (*seen, path.resolve()))
+            setup = _extend(replace(parent, name=path.stem, source_domain=source), table, path.parent)
+        if task not in (None, setup.task):
+            has = "a" if setup.config.steering else "no"
+            raise RisenvError(f"task = {task!r}, but a site with {has} [steering] table is for {setup.task}.")
+        return setup
     except RisenvError as error:
         raise RisenvError(f"{path}: {error}") from None
 
@@ -95,13 +104,16 @@ def _pop_name(table: Table, key: str) -> str | None:
     name = table.pop(key, None)
     if not isinstance(name, str | None):
         raise RisenvError(f"{key} should be a variant's name or a file's, not {name!r:.60}.")
+    if name is not None and not name.strip():
+        raise RisenvError(f'{key} is empty. Give a name, as in base = "RISTrack", or leave the key out.')
     return name
 
 
 def _prepare(layer: Table, folder: Path) -> Table:
     """Check what only one layer can show, and anchor its scene's path."""
-    if lookup(layer, "noise.variance") and lookup(layer, "noise.snr_db") is not None:
-        raise RisenvError("noise.variance and noise.snr_db both set the noise. Give one.")
+    levels = [key for key in LEVELS if type(lookup(layer, f"noise.{key}")) in (int, float)]
+    if len(levels) > 1:
+        raise RisenvError(f"noise.{levels[0]} and noise.{levels[1]} both set the noise. Give one.")
     if isinstance(scene := lookup(layer, "propagation.scene"), str):
         layer["propagation"]["scene"] = os.path.abspath(folder / scene)  # noqa: PTH100 (never raises)
     return layer
@@ -112,4 +124,9 @@ def _extend(base: Setup, layer: Table, folder: Path) -> Setup:
     inherited = base.config.model_dump()
     config = validate(merge(base.config.model_dump(), layer))
     refuse_idle_changes(config, layer, inherited)
-    return replace(base, config=config, root=config if changes_scene(inherited, layer) else base.root)
+    root = config if changes_scene(inherited, layer) else base.root
+    if root.steering is None and config.steering is not None:
+        raise RisenvError(
+            f"{base.name} is for tracking, so it takes no [steering] table. Build on RISBeam or DMABeam."
+        )
+    return replace(base, config=config, root=root)

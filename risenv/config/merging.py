@@ -1,11 +1,12 @@
 """Laying one configuration's tables over another's."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+from risenv.config.noise import Noise
 from risenv.errors import RisenvError, suggest
 from risenv.scenario.fields import Section
 
@@ -59,35 +60,49 @@ def changes_scene(base: Table, layer: Table) -> bool:
 
 def merge(base: Table, layer: Table) -> Table:
     """`layer` over `base`, which is a valid configuration's dump and may be changed."""
-    if changes_scene(base, layer) and lookup(layer, "propagation.kind") != "statistical":
-        _forget_places(
-            base, keep_area=lookup(layer, "propagation.scene") is None and "scene" in base["propagation"]
-        )
-    if lookup(layer, "noise.snr_db") is not None:
-        base["noise"]["variance"] = None
+    new_scene = changes_scene(base, layer)
+    traced = (lookup(layer, "propagation.kind") or "traced") == "traced"
+    if (
+        new_scene
+        and traced
+        and (lookup(layer, "propagation.scene") is not None or "scene" not in base["propagation"])
+    ):
+        base["area"] = None  # a crop outlives only a change of base station
+    for key, hardware in _hardware(base):
+        if new_scene and traced:
+            hardware["position"] = None  # the scene gives it anew
+        turned = lookup(layer, f"{key}.normal") not in (None, list(hardware["normal"] or ()))
+        if new_scene or turned:
+            hardware.pop("two_sided", None)  # it was said of the paths that came from behind it there
     for name, band in base["bands"].items():
         if lookup(layer, f"bands.{name}.receiver.kind") == "dma":
             band.update(surfaces={}, direct=True)
+    if "splits" in layer or new_scene:
+        base["splits"] = None  # shares add up to 1, so they come whole
     return _merge_tables(base, layer, "")
 
 
-def _forget_places(base: Table, keep_area: bool) -> None:
-    """A traced scene gives the area and the positions anew. A crop outlives a change of base station."""
-    if not keep_area:
-        base["area"] = None
-    for band in base["bands"].values():
-        for hardware in band["receiver"], *band["surfaces"].values():
-            hardware["position"] = None
+def _hardware(table: Table) -> Iterator[tuple[str, Table]]:
+    """Every receiver's and surface's table, with its key."""
+    for name, band in table["bands"].items():
+        if band["receiver"]:
+            yield f"bands.{name}.receiver", band["receiver"]
+        for group in "receivers", "surfaces":
+            yield from ((f"bands.{name}.{group}.{own}", each) for own, each in band[group].items())
 
 
 def _merge_tables(base: Table, layer: Table, path: str) -> Table:
     merged = dict(base)
-    kind = layer.get("kind")
-    if kind != base.get("kind") and kind in list(Section.kinds):
-        shared = Section.kinds[kind].model_fields
+    kind = layer.get("kind", base.get("kind"))
+    section = Section.kinds[kind] if kind in list(Section.kinds) else Noise if path == "noise." else Section
+    if kind != base.get("kind") and section is not Section:
+        shared = section.model_fields.keys() - section.unshared
         merged = {key: value for key, value in base.items() if key in shared and value is not None}
+    for key, replaced in section.alternatives.items():
+        if layer.get(key) is not None and layer[key] is not False:
+            merged = {name: value for name, value in merged.items() if name not in replaced}
     for key, value in layer.items():
-        if value is False and path.endswith(("bands.", ".surfaces.")):
+        if value is False and path.endswith(("bands.", ".surfaces.", ".receivers.")):
             if merged.pop(key, None) is None:
                 raise RisenvError(f"{path}{key} = false has nothing to remove. {suggest(key, base)}".strip())
         elif isinstance(value, dict):

@@ -1,34 +1,25 @@
 """Every table and key of a configuration. Units are SI unless a key names another."""
 
 import math
-import re
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from risenv.arrays import SPEED_OF_LIGHT, FloatArray
+from risenv.config.noise import Noise
 from risenv.config.steering import Steering
+from risenv.scenario.band import Band, Name, Route
 from risenv.scenario.fields import Decibels, Flag, OrOff, Point, Real, Section, Share, Whole, one_of
 from risenv.scenario.hardware import Receiver, Surface
-from risenv.scenario.hardware.antennas import UE
 from risenv.scenario.hardware.dma import DMA
-from risenv.scenario.impairments import Impairments
+from risenv.scenario.impairments import Blockage, Impairments
 from risenv.scenario.motion import Motion
+from risenv.scenario.motion.listed import Listed
 from risenv.scenario.motion.straight import Straight
 from risenv.site import Area
 
 MOST_FRAMES = 10**7
 MOST_FRAME_BYTES = 2**30
-
-
-def _plain_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}", name):
-        raise ValueError("a name has up to 40 letters, digits, '_' or '-'.")
-    return name
-
-
-_Name = Annotated[str, AfterValidator(_plain_name)]
 
 
 class Box(Section):
@@ -92,79 +83,19 @@ class Traced(Section):
     snap: Flag = False
 
 
+class Rician(Section):
+    """Rician fading. A leg of d metres loses a + b·log₁₀ d decibels, for the pair [a, b]."""
+
+    kind: Literal["rician"] = "rician"
+    k_factor: Annotated[Real, Field(ge=1e-6, le=1e12)] = 10.0
+    direct_loss_db: tuple[Decibels, Decibels] = (32.6, 36.7)
+    surface_loss_db: tuple[Decibels, Decibels] = (30.0, 22.0)
+
+
 if TYPE_CHECKING:
-    Propagation = Statistical | Traced
+    Propagation = Statistical | Traced | Rician
 else:
-    Propagation = one_of(Statistical, Traced)
-
-
-class Noise(Section):
-    """The `[noise]` table. `variance` is physical, and takes the place of `snr_db` and `reference`."""
-
-    enabled: Flag = True
-    snr_db: Decibels = 10.0
-    reference: Annotated[str, Field(strict=True)] = "each"
-    variance: Annotated[Annotated[Real, Field(gt=0, le=1)] | None, OrOff] = None
-
-    def idle_keys(self) -> dict[str, str]:
-        if not self.enabled:
-            return dict.fromkeys(["snr_db", "reference", "variance"], "enabled")
-        return {} if self.variance is None else {"reference": "variance"}
-
-
-class Band(Section):
-    """One carrier, with its own antennas and surfaces."""
-
-    carrier: Annotated[Real, Field(ge=1e6, le=1e13)]
-    bandwidth: Annotated[Real, Field(ge=1e3)]
-    subcarriers: Annotated[Whole, Field(ge=1, le=65_536)]
-    p_uplink: Share = 1.0
-    direct: Flag = True
-    ue: UE = UE()
-    receiver: Receiver
-    surfaces: dict[_Name, Surface] = Field(default_factory=dict, max_length=64)
-
-    @property
-    def wavelength(self) -> float:
-        return SPEED_OF_LIGHT / self.carrier
-
-    @property
-    def frequencies(self) -> FloatArray:
-        """Of the subcarriers, centred on the carrier, in Hz, shape (subcarriers,)."""
-        index = np.arange(self.subcarriers) - (self.subcarriers - 1) / 2
-        return self.carrier + index * (self.bandwidth / self.subcarriers)
-
-    @property
-    def links(self) -> list[str]:
-        """The names of its links; a stream is called `<band>_<link>`."""
-        return ["dma"] if isinstance(self.receiver, DMA) else ["direct"] * self.direct + list(self.surfaces)
-
-    def idle_keys(self) -> dict[str, str]:
-        return {"bandwidth": "subcarriers"} if self.subcarriers == 1 else {}
-
-    def frame_bytes(self) -> int:
-        """The size of one frame of its CSI."""
-        if isinstance(self.receiver, DMA):
-            sampled = self.receiver.strips * self.receiver.elements
-        else:
-            ports = len(self.receiver.aperture(np.zeros(3), 1.0, 0).elements)
-            grids = (surface.offsets(1.0) for surface in self.surfaces.values())
-            sampled = ports * (self.direct + sum(len(rows) * len(columns) for rows, columns in grids))
-        return 8 * self.ue.antennas * sampled * self.subcarriers
-
-    @model_validator(mode="after")
-    def _is_consistent(self) -> Self:
-        if self.bandwidth > self.carrier:
-            raise ValueError(f"bandwidth = {self.bandwidth:g} Hz is more than carrier = {self.carrier:g} Hz.")
-        if isinstance(self.receiver, DMA) and (self.surfaces or not self.direct):
-            raise ValueError(
-                "a band with a DMA has that one stream: it takes neither surfaces nor direct = false."
-            )
-        if not self.links:
-            raise ValueError("no stream is left. Set direct = true, add a surface, or set the band to false.")
-        if {"direct", "dma"} & set(self.surfaces):
-            raise ValueError("a surface cannot be named 'direct' or 'dma'.")
-        return self
+    Propagation = one_of(Statistical, Traced, Rician)
 
 
 class Config(Section):
@@ -179,17 +110,27 @@ class Config(Section):
     propagation: Propagation = Statistical()
     noise: Noise = Noise()
     impairments: Impairments = Impairments()
+    blockage: Annotated[Blockage | None, OrOff] = None
     steering: Steering | None = None
-    bands: Annotated[dict[_Name, Band], Field(max_length=32)]
+    splits: Annotated[dict[str, Share] | None, OrOff] = None
+    bands: Annotated[dict[Name, Band], Field(max_length=32)]
+
+    @property
+    def spells(self) -> Blockage | None:
+        """The blockage, which steering gives in its own table."""
+        return self.blockage if self.steering is None else self.steering.blockage
 
     def idle_keys(self) -> dict[str, str]:
         idle = {}
         for name, band in self.bands.items():
-            if isinstance(band.receiver, DMA) and self.steering is None:  # pilot estimates cancel the weights
-                dma = f"bands.{name}.receiver"
-                idle[f"{dma}.permittivity"] = "steering"
-                if band.receiver.chain_noise_db is None:
-                    idle[f"{dma}.attenuation"] = f"{dma}.chain_noise_db"
+            for route in band.routes(name):
+                dma = band.panel(route)
+                # Per-element estimates cancel the weights.
+                if isinstance(dma, DMA) and self.steering is None and band.pilots is None:
+                    key = route.receiver_key
+                    idle[f"{key}.permittivity"] = f"bands.{name}.pilots"
+                    if dma.chain_noise_db is None:
+                        idle[f"{key}.attenuation"] = f"{key}.chain_noise_db"
         return idle
 
     @model_validator(mode="after")
@@ -198,7 +139,10 @@ class Config(Section):
             raise ValueError("bands is empty: keep at least one.")
         if not any(band.p_uplink for band in self.bands.values()):
             raise ValueError("p_uplink is 0 in all bands, so the UE would never transmit.")
-        streams = [f"{name}_{link}" for name, band in self.bands.items() for link in band.links]
+        streams = [route.stream for name, band in self.bands.items() for route in band.routes(name)]
+        streams += [
+            each for name, band in self.bands.items() if band.pilots for each in band.stream_names(name)
+        ]
         if len(set(streams)) < len(streams):
             raise ValueError(f"two streams would be named {max(streams, key=streams.count)!r}. Rename one.")
         size = sum(band.frame_bytes() for band in self.bands.values())
@@ -213,6 +157,11 @@ class Config(Section):
     def _is_placed(self) -> Self:
         if isinstance(self.propagation, Traced):
             return self
+        if isinstance(self.motion, Listed):
+            raise ValueError("motion.kind = 'listed' follows a traced scene's points, and there is no scene.")
+        for key, hardware in self.hardware().items():
+            if getattr(hardware, "base_station", None) is not None:
+                raise ValueError(f"{key}.base_station is one of a traced scene's, and there is no scene.")
         if self.area is None:
             raise ValueError("area is missing; only a traced scene gives its own.")
         for key, position in self.positions().items():
@@ -220,11 +169,14 @@ class Config(Section):
                 raise ValueError(f"{key} is missing; only a traced scene gives its own.")
         return self
 
+    def hardware(self) -> dict[str, Receiver | Surface]:
+        """Every receiver and surface, by the key of its table."""
+        found: dict[str, Receiver | Surface] = {}
+        for name, band in self.bands.items():
+            found |= {Route(name, own, "").receiver_key: each for own, each in band.all_receivers.items()}
+            found |= {f"bands.{name}.surfaces.{own}": surface for own, surface in band.surfaces.items()}
+        return found
+
     def positions(self) -> dict[str, Point | None]:
         """Every receiver's and surface's `position`, by its full key."""
-        found = {}
-        for name, band in self.bands.items():
-            found[f"bands.{name}.receiver.position"] = band.receiver.position
-            for link, surface in band.surfaces.items():
-                found[f"bands.{name}.surfaces.{link}.position"] = surface.position
-        return found
+        return {f"{key}.position": each.position for key, each in self.hardware().items()}

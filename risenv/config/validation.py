@@ -24,12 +24,15 @@ _EXPECTED = {
 }
 
 
-def validate(table: Table) -> Config:
-    """The configuration that `table` describes."""
+def validate(table: Table, is_whole: bool = False) -> Config:
+    """The configuration that `table` describes, which `is_whole` if it has no base."""
     try:
         return Config.model_validate(table)
     except ValidationError as errors:
-        raise RisenvError(_explain(errors.errors()[0], table)) from None
+        cause = _explain(errors.errors()[0], table)
+        if is_whole and re.search(r"is missing|should be a table, not False", cause):
+            cause += ' A file with no base must give every key: did you mean to add base = "RISTrack"?'
+        raise RisenvError(cause) from None
 
 
 def _explain(error: Any, table: Table) -> str:
@@ -59,7 +62,7 @@ def _explain(error: Any, table: Table) -> str:
 def _misspelt_name(parts: list[str], table: Table) -> str:
     """A misspelt band or surface looks like a new one that lacks its keys."""
     for depth in reversed(range(1, len(parts) - 1)):
-        if parts[depth - 1] in ("bands", "surfaces"):
+        if parts[depth - 1] in ("bands", "surfaces", "receivers"):
             others = set(lookup(table, ".".join(parts[:depth])) or ()) - {parts[depth]}
             if near := difflib.get_close_matches(parts[depth].lower(), others, n=1):
                 return f" {parts[depth]!r} is a new name here. Did you mean {near[0]!r}?"

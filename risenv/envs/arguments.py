@@ -1,5 +1,6 @@
 """Checking what a user hands to an environment."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from risenv.episodes.splits import parse_episode_id
 from risenv.errors import RisenvError, suggest
 
-_OPTIONS = ("episode", "trajectory")
+OPTIONS = ("episode", "trajectory")
 
 
 def check_render_mode(render_mode: str | None) -> None:
@@ -16,12 +17,14 @@ def check_render_mode(render_mode: str | None) -> None:
         raise RisenvError(f"Unknown render_mode {render_mode!r}. {suggest(render_mode, ['rgb_array'])}")
 
 
-def read_options(options: dict[str, Any] | None) -> tuple[tuple[str, int] | None, Any]:
+def read_options(
+    options: dict[str, Any] | None, others: Collection[str] = ()
+) -> tuple[tuple[str, int] | None, Any]:
     """The (split, index) and the trajectory that the options of `reset` ask for, each None if they do not."""
     options = options or {}
     for name in options:
-        if name not in _OPTIONS:
-            raise RisenvError(f"Unknown option {name!r}. {suggest(name, _OPTIONS)}")
+        if name not in OPTIONS and name not in others:
+            raise RisenvError(f"Unknown option {name!r}. {suggest(name, [*OPTIONS, *others])}")
     return parse_episode_id(options["episode"]) if "episode" in options else None, options.get("trajectory")
 
 

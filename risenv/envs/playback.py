@@ -1,16 +1,16 @@
 """Handing out an episode's steps one at a time."""
 
-from collections.abc import Iterator
-from itertools import islice
-from typing import Any
+import copy
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from risenv.arrays import FloatArray, Observation
-from risenv.episodes.episode import Episode
-from risenv.episodes.simulator import Simulator, episode_key
-from risenv.episodes.sources import Source
+from risenv.episodes.episode import Patterns
+from risenv.episodes.resumable import Resumable
+from risenv.episodes.simulator import Simulator
+from risenv.episodes.sources import Source, live_blocks
 from risenv.errors import RisenvError
 
 
@@ -20,28 +20,18 @@ class Playback:
     def __init__(self, source: Source, split: str, index: int, trajectory: ArrayLike | None) -> None:
         if trajectory is not None and not isinstance(source, Simulator):
             raise RisenvError("A recording's UE cannot be given a trajectory.")
-        self._source, self._split, self._index, self._trajectory = source, split, index, trajectory
-        self._rest: Iterator[Episode] | None = None
-        self._blocks_read = 0
+        self._source = source
+        self._asked = (split, index) if trajectory is None else (split, index, copy.deepcopy(trajectory))
+        self._blocks = Resumable(partial(live_blocks, source, *self._asked))
         self.finished = False
         self._read_block()
-        if trajectory is not None:
-            self._trajectory = np.array(trajectory, float)  # the caller's may change
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_rest": None}  # generators do not pickle; `_read_block` finds the place again
 
     def _read_block(self) -> None:
-        if self._rest is None:
-            extra = () if self._trajectory is None else (self._trajectory,)
-            self._rest = islice(
-                self._source.blocks(self._split, self._index, *extra), self._blocks_read, None
-            )
-        block = next(self._rest, None)
+        block = self._blocks.next()
         if block is None:
             self.finished = True
             return
-        self._block, self._step, self._blocks_read = block, 0, self._blocks_read + 1
+        self._block, self._step = block, 0
         self._positions = np.full((len(block), 3), np.nan) if block.position is None else block.position
         self._los = {name: flags.tolist() for name, flags in block.los.items()}
 
@@ -52,15 +42,14 @@ class Playback:
         else:
             self._read_block()
 
-    def current(self) -> tuple[Observation, FloatArray, dict[str, bool]]:
+    def current(self, patterns: Patterns | None) -> tuple[Observation, FloatArray, dict[str, bool]]:
         """Fresh copies of the observation, the truth (3,) and the line of sight."""
-        obs, position = self._block.observation(self._step), self._positions[self._step].copy()
+        obs, position = self._block.observation(self._step, patterns), self._positions[self._step].copy()
         los = {name: flags[self._step] for name, flags in self._los.items()}
         if self.finished:
             for values in obs.values():
                 values.fill(0)
             obs["time"][0] = duration = self._source.site.duration
             if isinstance(self._source, Simulator):
-                track = self._source.track(episode_key(self._split, self._index), self._trajectory)
-                position = track(np.array([duration]))[0].copy()
+                position = self._source.track(*self._asked)[0](np.array([duration]))[0].copy()
         return obs, position, los

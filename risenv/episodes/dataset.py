@@ -22,6 +22,7 @@ class Dataset(Sequence[Episode]):
     source: Source
     split: str
     indices: range
+    noise_free: bool = False
 
     @property
     def site(self) -> Site:
@@ -41,7 +42,9 @@ class Dataset(Sequence[Episode]):
             return replace(self, indices=self.indices[index])
         if not -len(self) <= operator.index(index) < len(self):
             raise IndexError(f"There is no episode {index} in a data set of {len(self)}.")
-        episode = self.source.episode(self.split, self.indices[index])
+        episode: Episode = getattr(self.source, "channel" if self.noise_free else "episode")(
+            self.split, self.indices[index]
+        )
         return episode.unlabelled() if self.split == "unlabelled" else episode
 
     def __iter__(self) -> Iterator[Episode]:
@@ -73,3 +76,9 @@ def dataset(
     if available is not None and episodes > available:
         raise RisenvError(f"{source.name} has {available} episodes in its {split} split, not {episodes}.")
     return Dataset(source, split, range(episodes))
+
+
+def channels(source: Source, split: str, count: int) -> Dataset | None:
+    """The noise-free per-element CSI behind the first episodes' pilots; None unless those are simulated."""
+    simulated = source.site.pilots and hasattr(source, "channel")
+    return Dataset(source, split, range(count), noise_free=True) if simulated else None

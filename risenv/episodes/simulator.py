@@ -1,27 +1,33 @@
-"""The simulator, which environments, data sets and the harness all draw from."""
+"""The one simulator: from an episode's number to its track and its paths. Each task measures those."""
 
+import math
 from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from risenv.arrays import BoolArray, FloatArray
+from risenv.arrays import BoolArray, FloatArray, IntArray
 from risenv.config.loading import Setup
-from risenv.episodes.episode import Episode
+from risenv.episodes.points import PointSplits
 from risenv.episodes.schedule import first_transmission, transmissions
-from risenv.episodes.splits import FREE_PLAY, episode_number
+from risenv.episodes.splits import episode_number
 from risenv.episodes.world import World
 from risenv.errors import RisenvError
-from risenv.measurement.sounding import Sounder
-from risenv.numerics.random import derive, label
-from risenv.propagation.kernel import PATH_COLUMNS
-from risenv.propagation.model import Steps
+from risenv.numerics.random import derive, label, normal
+from risenv.propagation.blockage import blocked_spells
+from risenv.propagation.model import Arrivals, Steps
+from risenv.propagation.paths import PATH_BYTES, own_paths
+from risenv.scenario.motion.listed import Listed
 from risenv.scenario.motion.model import Track
+from risenv.scenario.motion.orientation import Attitude, heading, tumbling
 
 BLOCK_BYTES = 2**21
-MOST_EPISODE_BYTES = 2**34
 
-_EPISODES, _MOTION = label("episodes"), label("motion")
+_EPISODES, _MOTION, _ATTITUDE, _BLOCKAGE, _GAIN = map(
+    label, ("episodes", "motion", "attitude", "blockage", "gain")
+)
 
 
 def episode_key(split: str, index: int) -> int:
@@ -29,64 +35,80 @@ def episode_key(split: str, index: int) -> int:
     return int(derive(_EPISODES, episode_number(split, index)))
 
 
-class Simulator(World):
-    """A `Source` of simulated tracking periods. It keeps no state between them."""
+class Block(NamedTuple):
+    """A run of an episode's steps before any measurement.
 
-    task = "tracking"
+    Attributes:
+        arrivals: By link.
+        own: Which of each link's paths is the UE's own, shape (steps,). Empty where nothing blocks it.
+    """
+
+    steps: Steps
+    arrivals: dict[str, Arrivals]
+    own: dict[str, IntArray]
+
+
+class Simulator(World):
+    """It keeps no state between episodes.
+
+    Attributes:
+        path_bytes: The size of one step's paths on the largest link.
+    """
 
     def __init__(self, setup: Setup) -> None:
-        if setup.config.steering is not None and self.task == "tracking":
-            raise RisenvError(
-                "Tracking CSI is per element and holds no phases, so it takes no [steering] table."
-            )
         super().__init__(setup)
-        self.headline: str = self.config.headline
-        self._sounders = {
-            name: Sounder(link, self.site, self.propagation) for name, link in self.links.items()
-        }
-        self.spots = self.propagation.spots
-        self._frames = self.config.episode.frames
-        bands = [self.config.bands[name] for name in self.site.bands]
-        self._band_labels = np.array([label("uplink", name) for name in self.site.bands])
-        self._p_uplink = np.array([band.p_uplink for band in bands])
-        path_bytes = max(band.ue.antennas for band in bands) * self.propagation.most_paths * PATH_COLUMNS * 8
-        self._step_bytes = sum(band.frame_bytes() for band in bands) + path_bytes
-        self._episode_bytes = self._step_bytes * self._frames * float(1 - (1 - self._p_uplink).prod())
+        config, self.spots = self.config, self.propagation.spots
+        bands = [config.bands[name] for name in self.site.bands]
+        self._traffic = (
+            np.array([label("uplink", name) for name in self.site.bands]),
+            np.array([band.p_uplink for band in bands]),
+        )
+        self._frames, self._blockage = config.episode.frames, config.spells
+        self.path_bytes = max(band.ue.antennas for band in bands) * self.propagation.most_paths * PATH_BYTES
+        self._points = None
+        if self.spots is not None:
+            listed = isinstance(config.motion, Listed)
+            self._points = PointSplits(self.spots, config.splits, self._frames if listed else None)
+        elif config.splits is not None:
+            raise RisenvError(
+                "splits divides a scene's scattered or listed points. Here tracks are drawn anew."
+            )
 
     def count(self, split: str) -> int | None:
-        """There is no end to a split's episodes."""
-        return None
+        """How many episodes a split has; None if there is no end to them."""
+        return None if self._points is None else self._points.count(split)
 
-    def episode(self, split: str, index: int, trajectory: ArrayLike | None = None) -> Episode:
-        """One whole episode, with its truth."""
-        if self._episode_bytes > MOST_EPISODE_BYTES:
-            raise RisenvError(
-                f"A whole episode would take {self._episode_bytes / 2**30:,.0f} GiB; the limit is 16 GiB. "
-                "Shorten episode.duration. The environments and `evaluate` stream, and have no such limit."
-            )
-        return next(self._play(split, index, trajectory, self._frames))
-
-    def blocks(self, split: str, index: int, trajectory: ArrayLike | None = None) -> Iterator[Episode]:
-        """The same steps, about `BLOCK_BYTES` at a time."""
-        return self._play(split, index, trajectory, max(BLOCK_BYTES // self._step_bytes, 1))
-
-    def along(self, trajectory: ArrayLike, index: int = 0) -> Episode:
-        """An episode in which the UE stays at a point (3,), or passes points (n, 3) at even times."""
-        return self.episode(FREE_PLAY, index, trajectory)
+    def held(self, split: str, count: int) -> dict[str, IntArray]:
+        """The scene's points that a split stands on, or nothing where episodes of two splits never meet."""
+        return {} if self._points is None else self._points.held(split)
 
     def reaches(self, positions: ArrayLike) -> BoolArray:
         """Whether a UE at each of `positions` (n, 3) has a path on any link."""
-        return self.propagation.reaches(np.asarray(positions, float))
+        places = np.asarray(positions, float)
+        return np.any([self.propagation.reaches(link, places) for link in self.links.values()], axis=0)
 
-    def track(self, key: int, trajectory: ArrayLike | None = None) -> Track:
-        """The track of the episode with this key, or the one that `trajectory` describes."""
-        if trajectory is None:
-            return self.propagation.track(self.config.motion, self.site, derive(key, _MOTION))
-        points = self._waypoints(trajectory)
-        passed = np.linspace(0, (self._frames - 1) * self.site.frame, len(points))
-        return lambda times: self.propagation.placed(
-            np.stack([np.interp(times, passed, axis) for axis in points.T], axis=1)
-        )
+    @cached_property
+    def has_dark_places(self) -> bool:
+        """Whether the UE may stand where no path reaches."""
+        if ground := getattr(self.propagation, "ground", None):
+            return not self.reaches(ground.points).all()
+        return all(channel.is_clipped for channel in self.channels.values())
+
+    def track(self, split: str, index: int, trajectory: ArrayLike | None = None) -> tuple[Track, int]:
+        """An episode's track, or the one that `trajectory` describes, and how many frames it has."""
+        frame, frames = self.site.frame, self._frames
+        if trajectory is not None:
+            points = self._waypoints(trajectory)
+            passed = np.linspace(0, (frames - 1) * frame, len(points))
+            return lambda times: self.propagation.placed(
+                np.stack([np.interp(times, passed, axis) for axis in points.T], axis=1)
+            ), frames
+        key = derive(episode_key(split, index), _MOTION)
+        if self._points is None:
+            return self.propagation.track(self.config.motion, self.site, key), frames
+        points = self._points.positions(split, index, key)
+        frames = len(points) if isinstance(self.config.motion, Listed) else frames
+        return lambda times: points.take(np.rint(times / frame).astype(int), axis=0, mode="clip"), frames
 
     def _waypoints(self, trajectory: ArrayLike) -> FloatArray:
         try:
@@ -104,18 +126,49 @@ class Simulator(World):
             )
         return points
 
-    def _play(self, split: str, index: int, trajectory: ArrayLike | None, most: int) -> Iterator[Episode]:
-        key = episode_key(split, index)
-        track = self.track(key, trajectory)
-        traffic = self._band_labels, self._p_uplink
-        first = first_transmission(key, *traffic, self._frames)
-        start = first[1]
-        while start < self._frames:
-            frames, scheduled, start = transmissions(first, *traffic, start, self._frames, most)
-            time = frames * self.site.frame
-            steps = Steps(key, frames, scheduled, track(time))
-            streams, los = {}, {}
-            for name, link in self.links.items():
-                arrivals = self.propagation.arrivals(link, steps)
-                streams[name], los[name] = self._sounders[name].sound(steps, arrivals), arrivals.los
-            yield Episode(f"{split}/{index}", time, scheduled, streams, steps.positions, los)
+    def _attitude(self, split: str, index: int, trajectory: ArrayLike | None) -> Attitude:
+        key = derive(episode_key(split, index), _ATTITUDE)
+        if self.config.motion.orientation == "random":
+            return tumbling(key)
+        before, after = (self.track(split, index, trajectory)[0] for _ in range(2))
+        return heading(before, after, self.site.frame, key)
+
+    def propagate(
+        self, split: str, index: int, trajectory: ArrayLike | None, most: int, *, closing: bool = False
+    ) -> Iterator[Block]:
+        """An episode's paths, in blocks of at most `most` steps.
+
+        Args:
+            closing: Add a frame at the very end of the episode.
+        """
+        key, site = episode_key(split, index), self.site
+        track, count = self.track(split, index, trajectory)
+        attitude = None if site.orientation_known else self._attitude(split, index, trajectory)
+        gain = 10 ** (site.tolerances.gain_db * normal(key, _GAIN) / 20) if site.tolerances.gain_db else None
+        count += closing
+        first = first_transmission(key, *self._traffic, count)
+        start, spell = first[1], np.zeros(2, int)
+        while start < count:
+            frames, scheduled, start = transmissions(first, *self._traffic, start, count, most)
+            time = np.minimum(frames * site.frame, site.duration) if closing else frames * site.frame
+            steps = Steps(key, frames, scheduled, track(time), None if attitude is None else attitude(time))
+            block = Block(
+                steps, {name: channel.arrivals(steps) for name, channel in self.channels.items()}, {}
+            )
+            if gain is not None:
+                for arrivals in block.arrivals.values():
+                    arrivals.paths["gain"] *= gain
+                    arrivals.diffuse[:] *= gain
+            if self._blockage is not None:
+                self._block_own_paths(block, spell)
+            yield block
+
+    def _block_own_paths(self, block: Block, spell: IntArray) -> None:
+        """Whatever blocks the UE is beside it, so every link loses at once."""
+        assert self._blockage is not None
+        means = self._blockage.mean_clear / self.site.frame, self._blockage.mean_blocked / self.site.frame
+        blocked = blocked_spells(derive(block.steps.key, _BLOCKAGE), block.steps.frames, *means, spell)
+        for name, arrivals in block.arrivals.items():
+            own = block.own[name] = own_paths(arrivals.paths[:, 0])
+            arrivals.paths["gain"][blocked, :, own[blocked]] *= math.pow(10, -self._blockage.loss_db / 20)
+            arrivals.los[blocked] = False

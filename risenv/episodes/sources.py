@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -11,6 +12,10 @@ from risenv.errors import RisenvError
 from risenv.site import Site
 
 RECORDING_SUFFIXES = (".h5", ".hdf5")
+_SIMULATED = {
+    "tracking": ("risenv.episodes.tracking", "TrackingSource"),
+    "steering": ("risenv.episodes.steering", "SteeringSource"),
+}
 
 
 @runtime_checkable
@@ -73,15 +78,16 @@ def open_source(env: EnvLike, config: Overrides | None = None) -> Source:
         return Recording(Path(env), config)
 
     from risenv.config.loading import load_config
-    from risenv.episodes.simulator import Simulator
 
     setup = load_config(env, config)
-    if setup.root.steering is None or setup.config.steering is None:  # a tracking base refuses [steering]
-        return Simulator(setup)
+    module, name = _SIMULATED[setup.task]
+    source: Source = getattr(import_module(module), name)(setup)
+    return source
 
-    from risenv.episodes.steering import SteeringSimulator
 
-    return SteeringSimulator(setup)
+def live_blocks(source: Source, split: str, index: int, *trajectory: Any) -> Iterator[Episode]:
+    """Blocks whose `observation` takes a tracker's patterns, where the source is simulated."""
+    return getattr(source, "live", source.blocks)(split, index, *trajectory)
 
 
 def load_site(env: EnvLike, config: Overrides | None = None) -> Site:

@@ -1,36 +1,37 @@
-"""The simulator of a steering task: the same tracks, paths and kernel, heard through a beam."""
+"""The steering task's episodes: the simulator's paths, heard through a beam as powers and a rate."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from risenv.arrays import FloatArray
 from risenv.config.loading import Setup
-from risenv.config.schema import Config
-from risenv.episodes.episode import Episode
+from risenv.config.schema import Config, Rician
+from risenv.episodes.resumable import Resumable
 from risenv.episodes.simulator import BLOCK_BYTES, Simulator, episode_key
 from risenv.errors import RisenvError
 from risenv.measurement.beams.beamformer import Beamformer, make_controls
 from risenv.measurement.beams.controls import SteeringSite
 from risenv.numerics.random import derive, label, uniform
-from risenv.propagation.blockage import blocked_spells
-from risenv.propagation.kernel import GAIN_IM, GAIN_RE, PATH_COLUMNS
-from risenv.propagation.model import Steps
+from risenv.propagation.channel import Channel
+from risenv.propagation.paths import Paths, directions, own_paths
 from risenv.scenario.hardware.dma import DMA
-from risenv.scenario.link import Link, make_links
-from risenv.scenario.motion.model import Track
+from risenv.scenario.link import make_link
+from risenv.scenario.motion.listed import Listed
 
-_BLOCKAGE, _PILOTS, _ACQUISITION = map(label, ("blockage", "pilots", "acquisition"))
+_PILOTS, _ACQUISITION = map(label, ("pilots", "acquisition"))
 _MOST_BLOCK_FRAMES = 1024
 
 
-class SteeringSimulator(Simulator):
+class SteeringSource(Simulator):
     """The source of a steering task. Its episodes depend on an agent, so only an environment plays them."""
 
-    task = "steering"
+    task, headline = "steering", "mean rate"
     site: SteeringSite
 
     def __init__(self, setup: Setup) -> None:
@@ -38,43 +39,71 @@ class SteeringSimulator(Simulator):
         assert config.steering is not None
         _check_steerable(config)
         super().__init__(setup)
-        self._sounders.clear()  # the beamformer takes their place
-        self.headline, self.settings = "mean rate", config.steering
-        [self.link] = self.links.values()
-        controls = make_controls(self._flawless_link(), self.propagation, self.settings)
+        [(name, self.channel)] = self.channels.items()
+        self.link = self.channel.link
+        controls = make_controls(self._flawless(), config.steering)
         self.site = SteeringSite(**vars(self.site), controls=controls)
-        noise, evm_db = self._levels[self.link.stream_name][1], config.impairments.evm_db
-        self.beamformer = Beamformer(self.link, self.propagation, controls, self.settings, noise, evm_db)
+        noise, evm_db = self.levels[name][1], config.impairments.evm_db
+        self.beamformer = Beamformer(self.channel, controls, config.steering, noise, evm_db)
 
-    def _flawless_link(self) -> Link:
+    def _flawless(self) -> Channel:
         """Where the site says that the hardware is, at the carrier alone."""
-        name, band = self.link.band_name, self.link.band.model_copy(update={"subcarriers": 1})
-        [link] = make_links(name, band, self.propagation.centres(name))
-        return replace(link, aperture=replace(link.aperture, response=None))
+        route, band = self.link.route, self.link.band.model_copy(update={"subcarriers": 1})
+        link = make_link(route, band, *self.propagation.centres(route))
+        return Channel(replace(link, aperture=replace(link.aperture, response=None)), self.propagation)
 
     @property
     def description(self) -> dict[str, Any]:
-        return self.config.model_dump(mode="json", exclude={"headline"})
+        return self.config.model_dump(mode="json", exclude={"headline", "blockage"})
 
-    def _play(self, split: str, index: int, trajectory: ArrayLike | None, most: int) -> Iterator[Episode]:
+    def blocks(self, split: str, index: int) -> NoReturn:
         raise RisenvError(
             f"{self.name} is a steering task: it emits powers that depend on an agent, not episodes of CSI."
         )
+
+    episode = blocks
+
+    def moments(self, split: str, index: int, trajectory: ArrayLike | None) -> Iterator[list["Moment"]]:
+        """An episode's frames in blocks. Frame 0 is the first observation's, and a step moves on by one."""
+        most = min(BLOCK_BYTES // self.path_bytes + 1, _MOST_BLOCK_FRAMES)
+        for steps, arrivals, owns in self.propagate(split, index, trajectory, most, closing=True):
+            [(name, heard)] = arrivals.items()
+            paths, noise = heard.paths[:, 0], derive(steps.key, _PILOTS)
+            own = paths[np.arange(len(paths)), owns[name] if owns else own_paths(paths)]
+            cosines = self.site.controls.cosines(directions(own, self.site.controls.centre))
+            keys = [derive(noise, frame) for frame in steps.frames.tolist()]
+            yield list(
+                map(Moment, steps.positions, cosines, heard.los.tolist(), paths, heard.diffuse.tolist(), keys)
+            )
 
 
 def _check_steerable(config: Config) -> None:
     if len(config.bands) > 1:
         raise RisenvError(f"Steering takes one band, not {len(config.bands)}.")
     [(name, band)] = config.bands.items()
+    if len(band.all_receivers) > 1:
+        raise RisenvError(f"Steering takes one receiver, and {name} has {len(band.all_receivers)}.")
+    if isinstance(config.propagation, Rician) or isinstance(config.motion, Listed):
+        raise RisenvError("Steering takes neither Rician fading nor listed motion.")
+    if config.blockage is not None:
+        raise RisenvError("Steering gives its blockage as steering.blockage.")
     needs: dict[str, tuple[Any, Any]] = {
         "noise.enabled": (config.noise.enabled, True),
         f"bands.{name}.p_uplink": (band.p_uplink, 1),
         f"bands.{name}.ue.antennas": (band.ue.antennas, 1),
+        f"bands.{name}.pilots": (band.pilots is not None, False),
     }
     idle = {"headline": "headline" in config.model_dump(exclude_defaults=True)}
-    for key in "timing_jitter", "clock_bias", "random_phase":  # they change no power
+    for key in (
+        "timing_jitter",
+        "clock_bias",
+        "random_phase",
+        "antenna_phase_deg",
+        "cable_delay",
+    ):  # they change no power
         idle[f"impairments.{key}"] = bool(getattr(config.impairments, key))
-    if isinstance(dma := band.receiver, DMA):
+    [dma] = band.all_receivers.values()
+    if isinstance(dma, DMA):
         idle["steering.min_amplitude"] = config.steering is not None and config.steering.min_amplitude < 1
         if dma.elements == 1:
             raise RisenvError(f"bands.{name}.receiver.elements = 1 leaves a strip nothing to steer.")
@@ -100,35 +129,25 @@ class Moment(NamedTuple):
         position: The user's, in metres, shape (3,).
         direction: The direction cosines (axes,) of the user's own path: the line of sight, or in a traced
             scene the strongest.
-        paths: Shape (paths, 6).
+        paths: Shape (paths,).
         key: Of the frame's noise.
     """
 
     position: FloatArray
     direction: FloatArray
     los: bool
-    paths: FloatArray
+    paths: Paths
     diffuse: float
     key: int
 
 
 class Course:
-    """All of one episode that no action changes, made a block of frames at a time.
+    """All of one episode that no action changes."""
 
-    Frame 0 is the first observation's, and each step moves on by one.
-    """
-
-    def __init__(
-        self, source: SteeringSimulator, split: str, index: int, trajectory: ArrayLike | None
-    ) -> None:
+    def __init__(self, source: SteeringSource, split: str, index: int, trajectory: ArrayLike | None) -> None:
         self._source, self._key = source, episode_key(split, index)
-        self._track: Track | None = source.track(self._key, trajectory)
-        self._trajectory = None if trajectory is None else np.array(trajectory, float)
-        self._first, self._blocked = 0, False
-        self._block: list[Moment] = []
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_track": None}
+        self._blocks = Resumable(partial(source.moments, split, index, copy.deepcopy(trajectory)))
+        self._first, self._block = 0, self._blocks.next() or []
 
     def acquisition(self) -> FloatArray:
         """The direction cosines (axes,) that the beam starts with: within a quarter beam of the user."""
@@ -139,34 +158,5 @@ class Course:
     def at(self, frame: int) -> Moment:
         """Frames are asked for in order."""
         if frame >= self._first + len(self._block):
-            self._first, self._block = frame, self._make_block(frame)
+            self._first, self._block = frame, self._blocks.next() or []
         return self._block[frame - self._first]
-
-    def _make_block(self, first: int) -> list[Moment]:
-        source, link = self._source, self._source.link
-        site, propagation = source.site, source.propagation
-        most = min(BLOCK_BYTES // (propagation.most_paths * PATH_COLUMNS * 8) + 1, _MOST_BLOCK_FRAMES)
-        frames = np.arange(first, min(first + most, source.config.episode.frames + 1))
-        self._track = self._track or source.track(self._key, self._trajectory)
-        positions = self._track(np.minimum(frames * site.frame, site.duration))
-        steps = Steps(self._key, frames, np.ones((len(frames), 1), np.float32), positions)
-        paths, diffuse, los = propagation.arrivals(link, steps)
-        link.aperture.apply_pattern(paths, propagation.spherical)
-        paths, rows = paths[:, 0], np.arange(len(frames))
-        if propagation.spherical:
-            own = np.zeros(len(frames), int)
-            directions = site.controls.toward(paths[:, 0, :3])
-        else:
-            own = np.hypot(paths[..., GAIN_RE], paths[..., GAIN_IM]).argmax(axis=1)
-            directions = site.controls.cosines(paths[rows, own, :3])
-        if blockage := source.settings.blockage:
-            means = blockage.mean_clear / site.frame, blockage.mean_blocked / site.frame
-            blocked = blocked_spells(derive(self._key, _BLOCKAGE), frames, *means, self._blocked)
-            paths[rows[blocked], own[blocked], GAIN_RE:] *= 10 ** (-blockage.loss_db / 20)
-            los, self._blocked = los & ~blocked, bool(blocked[-1])
-        keys = _frame_keys(derive(self._key, _PILOTS), frames)
-        return list(map(Moment, positions, directions, los.tolist(), paths, diffuse.tolist(), keys))
-
-
-def _frame_keys(key: int, frames: Any) -> list[int]:
-    return [derive(key, frame) for frame in frames.tolist()]

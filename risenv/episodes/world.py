@@ -2,27 +2,42 @@
 
 import hashlib
 import json
-import math
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from risenv.config.loading import Setup
-from risenv.config.schema import Config, Statistical
-from risenv.errors import RisenvError, suggest
+from risenv.config.schema import Config, Rician, Statistical
+from risenv.episodes.levels import Levels
+from risenv.errors import RisenvError
+from risenv.measurement.probing import describe_pilots
+from risenv.propagation.channel import Channel
 from risenv.propagation.model import PropagationModel
+from risenv.propagation.rician import RicianModel
 from risenv.propagation.statistical import StatisticalModel
-from risenv.scenario.link import Link, make_links
-from risenv.site import Site
+from risenv.scenario.band import Route
+from risenv.scenario.link import Link, make_link
+from risenv.site import Pilots, Site, Stream
 
 if TYPE_CHECKING:
     from risenv.propagation.traced import SceneCache
+
+_SIDES: Any = {"two_sided": True}
+_UNHASHED: Any = {
+    "propagation": {"scene"},
+    "bands": {
+        "__all__": {"receiver": _SIDES, "receivers": {"__all__": _SIDES}, "surfaces": {"__all__": _SIDES}}
+    },
+}
 
 
 class World:
     """All of a simulation that stays the same from one episode to the next.
 
     Attributes:
-        links: By stream, where they really are; the site has their nominal positions.
+        links: By the name of their per-element stream, as they really are. The site has nominal positions.
+        channels: Of the links, by the same names.
+        levels: Each link's scale, and the physical variance of its noise.
     """
 
     def __init__(self, setup: Setup) -> None:
@@ -31,21 +46,38 @@ class World:
         scenes: SceneCache = {}
         self.propagation = _propagation(config, scenes)
         root = self.propagation if setup.root is config else _propagation(setup.root, scenes)
-        levels = _Levels([(setup.root, root), (config, self.propagation)], config)
+        levels = Levels([(setup.root, root), (config, self.propagation)], config)
 
         bands = tuple(sorted(config.bands, key=lambda name: (config.bands[name].carrier, name)))
-        nominal = [
-            link
-            for name in bands
-            for link in make_links(name, config.bands[name], self.propagation.centres(name))
-        ]
-        self.links = {link.stream_name: link.as_built(config.impairments) for link in nominal}
-        streams = {
-            link.stream_name: link.describe(levels.scale(link), levels.noise(link)) for link in nominal
-        }
-        timing, tolerances = config.episode, config.impairments.tolerances()
-        self.site = Site(self.propagation.area, timing.duration, timing.frame, bands, streams, tolerances)
-        self._levels = {link.stream_name: [levels.scale(link), levels.noise(link)] for link in nominal}
+        streams: dict[str, Stream] = {}
+        pilots: dict[str, Pilots] = {}
+        self.links: dict[str, Link] = {}
+        self.levels: dict[str, list[float]] = {}
+        for name in bands:
+            band = config.bands[name]
+            links = [make_link(route, band, *self.propagation.centres(route)) for route in band.routes(name)]
+            for link in links:
+                self.levels[link.route.stream] = [levels.scale(link.route), levels.noise(link.route)]
+                _check_faces_receiver(link)
+                self.links[link.route.stream] = link.as_built(config.impairments)
+            if band.pilots is None:
+                streams |= {
+                    link.route.stream: link.describe(*self.levels[link.route.stream]) for link in links
+                }
+            else:
+                pilots[name], heard = _pilots_and_streams(links, levels)
+                streams |= heard
+        self.channels = {name: Channel(link, self.propagation) for name, link in self.links.items()}
+        self.site = Site(
+            self.propagation.area,
+            config.episode.duration,
+            config.episode.frame,
+            bands,
+            streams,
+            config.impairments.tolerances(),
+            pilots,
+            orientation_known=config.motion.orientation == "fixed",
+        )
 
     @property
     def description(self) -> dict[str, Any]:
@@ -56,57 +88,57 @@ class World:
     def fingerprint(self) -> str:
         """A hash of all that decides the episodes: of a scene's content, never its path."""
         # Keys at their defaults are left out, so that a release with new keys gives the same hash.
-        config = self.config.model_dump(
-            mode="json", exclude_defaults=True, exclude={"propagation": {"scene"}}
-        )
+        config = self.config.model_dump(mode="json", exclude_defaults=True, exclude=_UNHASHED)
         kinds = [self.config.motion.model_dump()["kind"], self.config.propagation.kind]
-        levels = {name: [f"{level:.6e}" for level in pair] for name, pair in self._levels.items()}
-        text = json.dumps([config, kinds, levels, self.propagation.digest()], sort_keys=True)
+        levels = {name: [f"{level:.6e}" for level in pair] for name, pair in self.levels.items()}
+        # A surface's sides count only where some path comes from behind.
+        clipped = [name for name, channel in self.channels.items() if channel.is_clipped]
+        text = json.dumps([config, kinds, levels, self.propagation.digest(), *clipped], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def _propagation(config: Config, scenes: "SceneCache") -> PropagationModel:
     if isinstance(config.propagation, Statistical):
         return StatisticalModel(config, config.propagation)
+    if isinstance(config.propagation, Rician):
+        return RicianModel(config, config.propagation)
     from risenv.propagation.traced import TracedModel  # loads scipy
 
     return TracedModel(config, config.propagation, scenes)
 
 
-class _Levels:
-    """Scale and noise, from the first geometry that has a stream: moving a RIS never retunes a receiver."""
+def _check_faces_receiver(link: Link) -> None:
+    surface, route = link.aperture, link.route
+    if (
+        link.kind == "ris"
+        and surface.one_sided
+        and (link.receiver.centre - surface.centre) @ surface.normal < 1e-9
+    ):
+        key = f"bands.{route.band}.surfaces.{route.name}"
+        raise RisenvError(
+            f"{route.receiver_key}, at {link.receiver.centre.round(3).tolist()}, is not in front of {key}, "
+            f"which serves only the side that its normal points to. Turn it, or set {key}.two_sided = true."
+        )
 
-    def __init__(self, geometries: list[tuple[Config, PropagationModel]], config: Config) -> None:
-        self._noise = config.noise
-        self._homes: dict[str, tuple[PropagationModel, str, str]] = {}
-        self._first_surface: dict[str, str] = {}
-        for geometry, propagation in geometries:
-            for name, band in geometry.bands.items():
-                for link in {*band.links, *(["direct"] if band.surfaces else [])}:
-                    self._homes.setdefault(f"{name}_{link}", (propagation, name, link))
-                if band.surfaces:
-                    self._first_surface.setdefault(name, f"{name}_{min(band.surfaces)}")
-        if (reference := self._noise.reference) not in (choices := ["each", *sorted(self._homes)]):
-            raise RisenvError(
-                f"noise.reference = {reference!r} is not a stream. {suggest(reference, choices)}"
-            )
 
-    def _power(self, stream: str) -> float:
-        propagation, band, link = self._homes[stream]
-        return propagation.power(band, link)
-
-    def scale(self, link: Link) -> float:
-        """The root of the link's reference power."""
-        return math.sqrt(self._power(link.stream_name))
-
-    def noise(self, link: Link) -> float:
-        """The physical variance of the link's noise."""
-        if not self._noise.enabled:
-            return 0.0
-        if self._noise.variance is not None:
-            return self._noise.variance
-        reference = self._noise.reference
-        if reference == "each":
-            own = link.stream_name
-            reference = self._first_surface.get(link.band_name, own) if link.kind == "direct" else own
-        return self._power(reference) / 10 ** (self._noise.snr_db / 10)
+def _pilots_and_streams(links: list[Link], levels: Levels) -> tuple[Pilots, dict[str, Stream]]:
+    """A band's pilots, from its nominal links. Its receivers share one scale and one level of noise."""
+    first = [link for link in links if link.route.receiver == links[0].route.receiver]
+    pilots = describe_pilots(first, noise=0.0)
+    scale = levels.pilot_scale([link.route for link in links], pilots)
+    surface = first[0].route._replace(name=pilots.surfaces[0].name)
+    pilots = replace(pilots, noise=levels.noise(surface) / scale**2)
+    assert pilots.codebook is not None
+    streams = {}
+    for link in {link.route.receiver: link for link in links}.values():
+        antennas, ports, _, subcarriers, _ = link.shape
+        streams[Route(*link.route[:2], "pilots").stream] = replace(
+            link.describe(scale, 0.0),
+            kind="pilots",
+            shape=(antennas, ports, pilots.count, subcarriers, 2),
+            noise_variance=pilots.noise_variance(pilots.codebook) if pilots.waveguide else pilots.noise,
+            elements=None,
+            normal=None,
+            grid=(1, pilots.count),
+        )
+    return pilots, streams

@@ -32,6 +32,8 @@ class TrainingData:
         checkpoint: A folder that is still there when the same interrupted training is started again, and
             is removed once the weights are saved. None if no weights file was asked for.
         device: Where the user asked to compute, such as `cpu` or `cuda`.
+        channels: For learning patterns: the noise-free per-element CSI behind the pilots of `train`, in the
+            pilots' observed units. Lazy, and None unless pilots are simulated. Reading it shows in Given.
     """
 
     site: Site
@@ -41,6 +43,7 @@ class TrainingData:
     episodes: int | None = None
     checkpoint: Path | None = None
     device: str = "cpu"
+    channels: Sequence[Episode] | None = None
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,12 @@ class AdaptationData:
 
 @runtime_checkable
 class Tracker(Protocol):
-    """Estimates where one UE is. It may add `smooth()`: the whole track in hindsight, shape (steps, 3)."""
+    """Estimates where one UE is. It may add these, none with side effects:
+
+    - `smooth()`: the whole track in hindsight, shape (steps, 3).
+    - `covariance()`: of `estimate()`, in m², shape (3, 3).
+    - `probe()`: `{"<band>_phases": (pilots, elements)}` in radians for the next frame; `{}` is the codebook.
+    """
 
     def reset(self, site: Site) -> None:
         """Forget the last episode and restart any randomness. Raise `Unsupported` to decline the site."""

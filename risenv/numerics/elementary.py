@@ -1,4 +1,4 @@
-"""Sine, cosine, logarithm and complex products on vectors, which libm would take one lane at a time."""
+"""Sine, cosine, logarithm, powers and complex products on vectors, which libm would take lane by lane."""
 
 import math
 from typing import Any
@@ -21,6 +21,7 @@ from risenv.numerics.simd import (
 # Taylor coefficients in quarter turns. Within an eighth of a turn, 5 terms fill float32 and 7 give 4e-13.
 _COSINE = np.array([(-1) ** n * (math.pi / 2) ** (2 * n) / math.factorial(2 * n) for n in range(7)])
 _SINE = np.array([(-1) ** n * (math.pi / 2) ** (2 * n + 1) / math.factorial(2 * n + 1) for n in range(7)])
+_EXP2 = np.array([math.log(2) ** n / math.factorial(n) for n in range(7)])
 _ROOT_HALF_BITS = 0x3F3504F3
 _MANTISSA = (1 << 23) - 1
 
@@ -57,6 +58,18 @@ def log(x: Any) -> Any:
     s = (mantissa - 1.0) / (mantissa + 1.0)
     square = s * s
     return exponent * math.log(2) + s * (2.0 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7))))
+
+
+@inlined
+def power(base: Any, exponent: float) -> Any:
+    """base^exponent for float32 lanes from 0 to 1."""
+    twos = log(fabs(base) + 1e-12) * (exponent / math.log(2))
+    whole = rint(twos)
+    rest, series = twos - whole, convert(_EXP2[6], np.float32)
+    for term in range(6):
+        series = series * rest + _EXP2[5 - term]
+    biased = reinterpret(whole + (2.0**23 + 127), np.uint32)  # its low bits are the float's exponent field
+    return series * reinterpret(biased * (1 << 23), np.float32)
 
 
 @inlined

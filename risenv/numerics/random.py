@@ -45,6 +45,15 @@ def uniform(key: int, index: int) -> float:
 
 
 @compiled
+def uniforms(key: int, count: int) -> FloatArray:
+    """The first `count` of a key's uniform draws."""
+    draws = np.empty(count)
+    for index in range(count):
+        draws[index] = uniform(key, index)
+    return draws
+
+
+@compiled
 def complex_normal(key: int, index: int) -> complex:
     """A draw from CN(0, 1)."""
     pair = derive(key, index)

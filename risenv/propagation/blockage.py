@@ -1,4 +1,4 @@
-"""Line of sight in the statistical model."""
+"""Line of sight in the statistical model, and spells of blockage in any."""
 
 import math
 
@@ -59,16 +59,18 @@ def in_sight(draws: FloatArray, positions: FloatArray, centre: FloatArray) -> Bo
 
 
 @compiled
-def blocked_spells(key: int, frames: IntArray, clear: float, blocked: float, was_blocked: bool) -> BoolArray:
-    """Whether each of consecutive frames is blocked, by a two-state Markov process that starts clear.
+def blocked_spells(key: int, frames: IntArray, clear: float, blocked: float, state: IntArray) -> BoolArray:
+    """Whether each of ascending frames is blocked, by a two-state Markov process that starts clear.
 
     Args:
         clear: The mean length of a clear spell in frames; `blocked` likewise.
-        was_blocked: The state in the frame before these.
+        state: The last frame reached and whether it was blocked, kept between calls; zeros at first.
     """
     share, memory = blocked / (clear + blocked), math.exp(-1 / clear - 1 / blocked)
     states = np.empty(len(frames), np.bool_)
     for step in range(len(frames)):
-        chance = share + (was_blocked - share) * memory
-        states[step] = was_blocked = frames[step] > 0 and uniform(key, frames[step]) < chance
+        while state[0] < frames[step]:
+            state[0] += 1
+            state[1] = uniform(key, state[0]) < share + (state[1] - share) * memory
+        states[step] = state[1]
     return states

@@ -1,12 +1,5 @@
 """The kernel: from paths to the channel at every element and subcarrier.
 
-A path is a row of six float64 numbers: a vector, a length in metres, and a complex gain.
-
-- A *spherical* path leaves the point `vector`, having come `length` already. At an element e it has
-  d = length + |vector − e|, and adds gain · c/(4πfd) · exp(−j2πfd/c): eq. (2) of Hu et al. (2024).
-- A *plane* path arrives from the direction `vector`. It has d = length − vector · e, and adds
-  gain · exp(−j2πfd/c).
-
 Lengths and their reduction to a fraction of a turn are float64, since 100 m is 9,300 wavelengths. Each
 vector lane then serves one element over a run of subcarriers. It steps outward from the run's middle by a
 complex recurrence, and gets two subcarriers a step because the way down is the conjugate of the way up.
@@ -20,11 +13,11 @@ import numpy as np
 from risenv.arrays import SPEED_OF_LIGHT, ComplexArray, FloatArray, IntArray
 from risenv.numerics.elementary import phasor, product
 from risenv.numerics.jit import compiled, inlined
-from risenv.numerics.random import complex_normals
-from risenv.numerics.simd import LANES, convert, fabs, load, sqrt, store, store_complex
+from risenv.numerics.random import complex_normals, derive, label
+from risenv.numerics.simd import LANES, convert, load, store, store_complex
+from risenv.propagation.paths import Paths, arrive_in_lanes
 
-LENGTH, GAIN_RE, GAIN_IM, PATH_COLUMNS = 3, 4, 5, 6
-
+_DIFFUSE = label("diffuse")
 _LONGEST_RUN = 69  # subcarriers: keeps the float32 recurrence within 3e-6
 _SET_UP_COST = 30  # of a run, in subcarriers
 _ELEMENT, _START, _COUNT = range(3)
@@ -61,25 +54,16 @@ def lay_out(elements: FloatArray, frequencies: FloatArray) -> Layout:
 
 @inlined
 def _start_paths(
-    state: Any, paths: Any, spherical: bool, scale: complex, lag: float, lanes: Any, spacing: float
-) -> int:
-    """Fill `state` for the paths that have any gain, and count them."""
+    state: Any, paths: Paths, scale: complex, lag: float, lanes: Any, spacing: float
+) -> tuple[int, float]:
+    """Fill `state` for the paths that have any gain. Returns their number, and the power of 1/f in them."""
     x, y, z, middle = load(lanes, 0), load(lanes, LANES), load(lanes, 2 * LANES), load(lanes, 3 * LANES)
-    live = 0
+    live, order = 0, 0.0
     for path in range(len(paths)):
-        gain = complex(paths[path, GAIN_RE], paths[path, GAIN_IM]) * scale
+        gain = paths[path].gain * scale
         if gain == 0:
             continue
-        if spherical:
-            dx, dy, dz = x - paths[path, 0], y - paths[path, 1], z - paths[path, 2]
-            length = sqrt(dx * dx + dy * dy + dz * dz) + paths[path, LENGTH]
-            loss = convert(length * middle, state.dtype) * (4 * math.pi)
-            # Adds nothing to a loss over 1, and lifts a smaller one to 1: a UE may touch an element.
-            lift = 1.0 - loss
-            amplitude = 1.0 / (loss + (lift + fabs(lift)) * 0.5)
-        else:
-            length = paths[path, LENGTH] - x * paths[path, 0] - y * paths[path, 1] - z * paths[path, 2]
-            amplitude = convert(1.0, state.dtype)
+        length, amplitude, order = arrive_in_lanes(paths[path], x, y, z, middle, state.dtype)
         negated = -lag - length
         cosine, sine = phasor(negated * middle, state.dtype)
         re, im = product(amplitude * gain.real, amplitude * gain.imag, cosine, sine)
@@ -92,7 +76,7 @@ def _start_paths(
         store(state, at + 4 * LANES, convert(1.0, state.dtype))
         store(state, at + 5 * LANES, convert(0.0, state.dtype))
         live += 1
-    return live
+    return live, order
 
 
 @inlined
@@ -117,17 +101,22 @@ def _put(runs: ComplexArray, row: int, re: Any, im: Any) -> None:
 
 
 @inlined
-def _aligned(count: int, dtype: Any) -> Any:
+def aligned(count: int, dtype: Any) -> Any:
     """Scratch that starts on a cache line, since a vector that straddles two takes twice as long."""
     spare = np.empty(count + LANES, dtype)
     return spare[-np.int64(spare.ctypes.data) % 64 // spare.itemsize :]
 
 
 @compiled
+def diffuse_key(episode: int, link: int, draw: int, antenna: int) -> int:
+    """The key of one draw of a link's diffuse term, from the episode's key and the link's label."""
+    return derive(derive(derive(derive(episode, link), _DIFFUSE), draw), antenna)
+
+
+@compiled
 def radiate(
     field: ComplexArray,
-    paths: FloatArray,
-    spherical: bool,
+    paths: Paths,
     scale: complex,
     lag: float,
     layout: Layout,
@@ -139,23 +128,22 @@ def radiate(
 
     Args:
         field: The result times `scale`, complex64, shape (elements · subcarriers,).
-        paths: Shape (paths, 6).
+        paths: Shape (paths,).
         lag: Metres added to every path's phase but not to its loss, as by a clock's offset.
         precision: Any array of the type to compute in, float32 or float64.
         diffuse: Standard deviation of a term that is drawn from `key` for each element, and is the same
             on all subcarriers.
     """
     geometry, targets, spacing, reach = layout
-    state = _aligned(len(paths) * _SLOTS, precision.dtype)
-    runs = _aligned((2 * reach + 1) * LANES, np.complex64)
+    state = aligned(len(paths) * _SLOTS, precision.dtype)
+    runs = aligned((2 * reach + 1) * LANES, np.complex64)
     for tile in range(len(geometry)):
-        live = _start_paths(state, paths, spherical, scale, lag, geometry[tile], spacing)
+        live, order = _start_paths(state, paths, scale, lag, geometry[tile], spacing)
         flat_re = flat_im = convert(0.0, state.dtype)
         if diffuse:
             drawn_re, drawn_im = complex_normals(key, load(targets[tile], _ELEMENT), diffuse * abs(scale))
             flat_re, flat_im = convert(drawn_re, state.dtype), convert(drawn_im, state.dtype)
-        # A spherical path weakens as 1/f.
-        slope = convert((spacing if spherical else 0.0) / load(geometry[tile], 3 * LANES), state.dtype)
+        slope = convert(order * spacing / load(geometry[tile], 3 * LANES), state.dtype)
         for step in range(reach + 1):
             up_re, up_im, down_re, down_im = _step_paths(state, live)
             up, down = 1.0 / (1.0 + slope * step), 1.0 / (1.0 - slope * step)
@@ -169,12 +157,10 @@ def radiate(
                 target[start + row] = source[row * np.uint64(LANES) + np.uint64(lane)]
 
 
-def channel(
-    paths: FloatArray, spherical: bool, elements: FloatArray, frequencies: FloatArray
-) -> ComplexArray:
-    """The channel (antennas, elements, subcarriers) of paths (antennas, paths, 6), summed in float64."""
+def sum_paths(paths: Paths, elements: FloatArray, frequencies: FloatArray) -> ComplexArray:
+    """The channel (antennas, elements, subcarriers) of paths (antennas, paths), summed in float64."""
     layout = lay_out(elements, frequencies)
     fields = np.empty((len(paths), len(elements) * len(frequencies)), np.complex64)
-    for field, antenna in zip(fields, np.ascontiguousarray(paths, np.float64), strict=True):
-        radiate(field, antenna, spherical, 1 + 0j, 0.0, layout, np.empty(0), 0.0, 0)
+    for field, antenna in zip(fields, paths, strict=True):
+        radiate(field, antenna, 1 + 0j, 0.0, layout, np.empty(0), 0.0, 0)
     return fields.reshape(len(paths), len(elements), len(frequencies))

@@ -6,88 +6,68 @@ import numpy as np
 
 from risenv.arrays import BoolArray, FloatArray
 from risenv.config.schema import Config, Statistical
-from risenv.errors import RisenvError
 from risenv.numerics.jit import compiled, inlined
 from risenv.numerics.random import complex_normal, derive, label, uniform
 from risenv.propagation.blockage import field_draws, frame_draws, in_sight
-from risenv.propagation.kernel import GAIN_IM, GAIN_RE, LENGTH, PATH_COLUMNS
 from risenv.propagation.model import Arrivals, Steps
+from risenv.propagation.open_space import OpenSpace
+from risenv.propagation.paths import SPHERICAL, Paths
+from risenv.scenario.band import Route
 from risenv.scenario.link import Link
-from risenv.scenario.motion.model import MotionModel, Track
-from risenv.site import Site
 
 _SIGHT, _REFLECTORS = label("sight"), label("reflectors")
 _DIFFUSE_AT_1M_1HZ = 10**-3.24 * 1e18  # Λ·d³·f², section V-A
 
 
-class StatisticalModel:
-    """Reflection points are drawn for each band and link, and hold for the period."""
+class StatisticalModel(OpenSpace):
+    """Reflection points are drawn for each band and link, and hold for the episode."""
 
     spherical = True
-    spots: FloatArray | None = None
 
     def __init__(self, config: Config, settings: Statistical) -> None:
-        assert config.area is not None
-        self.area = config.area.as_area()
-        self.most_paths = 1 + settings.reflections
-        self._bands, self._settings = config.bands, settings
+        super().__init__(config)
+        self.most_paths, self._settings = 1 + settings.reflections, settings
 
-    def centres(self, band: str) -> dict[str, FloatArray]:
-        placed = {"direct": self._bands[band].receiver, **self._bands[band].surfaces}
-        return {name: np.array(hardware.position) for name, hardware in placed.items()}
-
-    def power(self, band: str, link: str) -> float:
-        """The line-of-sight term's, at the area's centre and the carrier."""
-        centres, wavelength = self.centres(band), self._bands[band].wavelength
-        surface = [centres[link]] if link in self._bands[band].surfaces else []
-        legs = np.linalg.norm(np.diff([self.area.centre, *surface, centres["direct"]], axis=0), axis=1)
-        if legs.min() < wavelength:
-            raise RisenvError(
-                f"The area's centre, the receiver and any surface of the stream {band}_{link} must be at "
-                "least a wavelength apart, since their distances set its scale and noise."
-            )
-        return float(np.prod(wavelength / (4 * math.pi * legs)) ** 2)
-
-    def track(self, motion: MotionModel, site: Site, key: int) -> Track:
-        return motion.draw(site, key)
-
-    def placed(self, positions: FloatArray) -> FloatArray:
-        return positions
-
-    def reaches(self, positions: FloatArray) -> BoolArray:
-        return np.ones(len(positions), bool)
+    def _leg_power(self, route: Route, lengths: FloatArray) -> FloatArray:
+        """The line of sight's."""
+        return (self._bands[route.band].wavelength / (4 * math.pi * lengths)) ** 2
 
     def arrivals(self, link: Link, steps: Steps) -> Arrivals:
-        settings, key = self._settings, derive(steps.key, link.label)
+        settings, key, antennas = self._settings, derive(steps.key, link.label), steps.antennas(link)
         los = self._line_of_sight(link, steps, key)
-        paths = np.empty((len(los), len(link.ue_offsets), self.most_paths, PATH_COLUMNS))
-        diffuse = np.empty(len(los))
+        paths, diffuse = (
+            np.empty((len(los), antennas.shape[1], self.most_paths), SPHERICAL),
+            np.empty(len(los)),
+        )
         _fill_paths(
-            paths, key, steps.positions, link.ue_offsets, los, self.area.low, self.area.high,
+            paths,
+            key,
+            steps.positions,
+            antennas,
+            los,
+            self.area.low,
+            self.area.high,
             settings.reflection_variance,
-        )  # fmt: skip
+        )
         at_1m = settings.diffuse * _DIFFUSE_AT_1M_1HZ / link.band.carrier**2
-        _fill_diffuse(diffuse, steps.positions, link.ue_offsets, link.aperture.centre, at_1m)
-        return Arrivals(paths, diffuse, los)
+        _fill_diffuse(diffuse, steps.positions, antennas, link.aperture.centre, at_1m)
+        return Arrivals(paths, diffuse, steps.frames, los)
 
     def _line_of_sight(self, link: Link, steps: Steps, key: int) -> BoolArray:
         match self._settings.los:
             case "per_frame":
                 draws = frame_draws(derive(key, _SIGHT), steps.frames)
             case "persistent":  # an obstacle blocks every band
-                draws = field_draws(derive(steps.key, label("sight", link.name)), steps.positions)
+                draws = field_draws(derive(steps.key, label("sight", *link.landing)), steps.positions)
             case fixed:
                 return np.full(len(steps.frames), fixed == "always")
         return in_sight(draws, steps.positions, link.aperture.centre)
 
-    def return_paths(self, link: Link) -> FloatArray:
+    def return_paths(self, link: Link) -> Paths:
         """Line of sight alone: eq. (5)."""
-        paths = np.zeros((len(link.receiver.elements), 1, PATH_COLUMNS))
-        paths[:, 0, :3], paths[:, 0, GAIN_RE] = link.receiver.elements, 1
+        paths = np.zeros((len(link.receiver.elements), 1), SPHERICAL)
+        paths["origin"], paths["gain"] = link.receiver.elements[:, None], 1
         return paths
-
-    def digest(self) -> str:
-        return ""
 
 
 @inlined
@@ -100,22 +80,23 @@ def _distance(position: FloatArray, offset: FloatArray, point: FloatArray) -> fl
 
 @compiled
 def _fill_paths(
-    paths: FloatArray,
+    paths: Paths,
     key: int,
     positions: FloatArray,
-    offsets: FloatArray,
+    antennas: FloatArray,
     los: BoolArray,
     low: FloatArray,
     high: FloatArray,
     variance: float,
 ) -> None:
     """The first two terms of eqs. (2) and (4): path 0 is the line of sight, and the rest bounce once."""
+    turns = len(antennas) > 1
     for step in range(len(positions)):
-        for antenna in range(len(offsets)):
+        for antenna in range(antennas.shape[1]):
+            sight = paths[step, antenna, 0]
             for axis in range(3):
-                paths[step, antenna, 0, axis] = positions[step, axis] + offsets[antenna, axis]
-            paths[step, antenna, 0, LENGTH] = paths[step, antenna, 0, GAIN_IM] = 0
-            paths[step, antenna, 0, GAIN_RE] = los[step]
+                sight.origin[axis] = positions[step, axis] + antennas[step * turns, antenna, axis]
+            sight.travelled, sight.gain = 0, 1.0 if los[step] else 0.0
     point = np.empty(3)
     for path in range(1, paths.shape[2]):
         own = derive(derive(key, _REFLECTORS), path)
@@ -123,22 +104,22 @@ def _fill_paths(
             point[axis] = low[axis] + (high[axis] - low[axis]) * uniform(own, axis)
         gain = complex_normal(own, 3) * math.sqrt(variance)
         for step in range(len(positions)):
-            for antenna in range(len(offsets)):
+            for antenna in range(antennas.shape[1]):
+                bounce = paths[step, antenna, path]
                 for axis in range(3):
-                    paths[step, antenna, path, axis] = point[axis]
-                paths[step, antenna, path, LENGTH] = _distance(positions[step], offsets[antenna], point)
-                paths[step, antenna, path, GAIN_RE] = gain.real
-                paths[step, antenna, path, GAIN_IM] = gain.imag
+                    bounce.origin[axis] = point[axis]
+                bounce.travelled = _distance(positions[step], antennas[step * turns, antenna], point)
+                bounce.gain = gain
 
 
 @compiled
 def _fill_diffuse(
-    deviations: FloatArray, positions: FloatArray, offsets: FloatArray, centre: FloatArray, at_1m: float
+    deviations: FloatArray, positions: FloatArray, antennas: FloatArray, centre: FloatArray, at_1m: float
 ) -> None:
     """√Λ, for the distance between the centres of the UE's antennas and of the aperture; at most 1."""
-    middle = np.empty(3)
-    for axis in range(3):
-        middle[axis] = (offsets[0, axis] + offsets[-1, axis]) / 2
+    middle, turns = np.empty(3), len(antennas) > 1
     for step in range(len(positions)):
+        for axis in range(3):
+            middle[axis] = (antennas[step * turns, 0, axis] + antennas[step * turns, -1, axis]) / 2
         cube = _distance(positions[step], middle, centre) ** 3
         deviations[step] = math.sqrt(at_1m / max(cube, at_1m, 1e-300))

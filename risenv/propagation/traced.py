@@ -2,58 +2,92 @@
 
 import hashlib
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from risenv.arrays import SPEED_OF_LIGHT, BoolArray, FloatArray
 from risenv.config.schema import Config, Traced
 from risenv.errors import RisenvError, suggest
-from risenv.numerics.random import derive, uniform
+from risenv.numerics.random import derive
 from risenv.propagation.ground import Ground
-from risenv.propagation.kernel import GAIN_IM, GAIN_RE, LENGTH, PATH_COLUMNS
 from risenv.propagation.model import Arrivals, Steps
-from risenv.propagation.readers import load_scene
+from risenv.propagation.paths import PLANE, Paths
+from risenv.propagation.readers import check_carriers, load_scene
 from risenv.propagation.scene import PathTable, Scene, SceneSurface
+from risenv.propagation.sight import TOLERANCE, excess_lengths, find_sight, move_sight
+from risenv.scenario.band import Route
 from risenv.scenario.link import Link
-from risenv.scenario.motion.model import FREE, MotionModel, Track
+from risenv.scenario.motion.listed import Listed
+from risenv.scenario.motion.model import MotionModel, Track
 from risenv.scenario.motion.still import Still
 from risenv.site import Site
 
 _TRACK_ATTEMPTS = 2000
 _POSITION_TOLERANCE = 0.01  # metres, between a user's position and the scene's
-_SIGHT_TOLERANCE = 0.005  # metres, between a path's length and the straight line
 
 SceneCache = dict[tuple[object, ...], Scene]
 
 
+class Leg(NamedTuple):
+    """The paths from a scene's points on one route.
+
+    Attributes:
+        end: Where they land, in metres, shape (3,).
+        sight: Which are lines of sight, shape (points, paths).
+        onward: From a RIS to the receiver, in one row; None where the route has no RIS.
+    """
+
+    table: PathTable
+    end: FloatArray
+    sight: BoolArray
+    station: FloatArray
+    onward: PathTable | None
+
+
 class TracedModel:
-    """Paths are plane waves across each array and within a point's cell."""
+    """Paths are plane waves across each array. Within a point's cell, so are all but the line of sight."""
 
     spherical = False
 
     def __init__(self, config: Config, settings: Traced, cache: SceneCache) -> None:
         self._bands, self._snap, self._frames = config.bands, settings.snap, config.episode.frames
-        self._scenes = {
-            name: _load(config, settings, band.carrier, cache) for name, band in config.bands.items()
-        }
-        self.ground = Ground(next(iter(self._scenes.values())).points)
-        self.area = self.ground.area
-        self.spots = None if self.ground.is_grid else self.ground.points
-        self.most_paths = max(table.gain.shape[1] for table in self._tables())
-        if not (self.ground.is_grid or isinstance(config.motion, Still)):
-            raise RisenvError("The scene's points are scattered, not a grid, so motion.kind must be 'still'.")
+        folder = None if settings.scene is None else Path(settings.scene)
+        check_carriers(folder, {name: band.carrier for name, band in config.bands.items()})
+        scenes = {}
         for name, band in config.bands.items():
-            given = {"direct": band.receiver.position} | {key: s.position for key, s in band.surfaces.items()}
-            for link, centre in self.centres(name).items():
-                if given[link] and np.linalg.norm(centre - np.array(given[link])) > _POSITION_TOLERANCE:
-                    key = "receiver" if link == "direct" else f"surfaces.{link}"
-                    raise RisenvError(
-                        f"bands.{name}.{key}.position = {np.array(given[link]).tolist()}, but the scene was "
-                        f"traced with it at {centre.round(3).tolist()}. Leave it out, or trace again."
-                    )
+            for own, receiver in band.all_receivers.items():
+                station = settings.base_station if receiver.base_station is None else receiver.base_station
+                if (key := (folder, station, band.carrier, config.area)) not in cache:
+                    crop = None if config.area is None else config.area.as_area()
+                    cache[key] = load_scene(folder, carrier=band.carrier, base_station=station, area=crop)
+                scenes[name, own] = cache[key]
+        self._scenes = scenes
+        self.ground = ground = Ground(next(iter(scenes.values())).points)
+        if not all(np.array_equal(scene.points, ground.points) for scene in scenes.values()):
+            raise RisenvError("The scene's base stations or carriers were not traced to the same points.")
+        if not (ground.is_grid or isinstance(config.motion, Still | Listed)):
+            raise RisenvError(
+                "The scene's points are scattered, not a grid, so motion.kind must be 'still' or 'listed'."
+            )
+        self.area = ground.area
+        self.spots = None if ground.is_grid and not isinstance(config.motion, Listed) else ground.points
+        self.legs = {
+            route: self._leg(route) for name, band in config.bands.items() for route in band.routes(name)
+        }
+        self.most_paths = max(leg.table.gain.shape[1] for leg in self.legs.values())
+        self._moves_sight = (
+            self.spots is None and not self._snap and any(leg.sight.any() for leg in self.legs.values())
+        )
+        for route, leg in self.legs.items():
+            band = config.bands[route.band]
+            _check_position(route.receiver_key, band.all_receivers[route.receiver].position, leg.station)
+            if route.name in band.surfaces:
+                key = f"bands.{route.band}.surfaces.{route.name}"
+                _check_position(key, band.surfaces[route.name].position, leg.end)
 
-    def _surface(self, band: str, name: str) -> SceneSurface:
-        traced = self._scenes[band].surfaces
+    def _surface(self, route: Route) -> SceneSurface:
+        (band, _, name), traced = route, self._scenes[route[:2]].surfaces
         if len(traced) == len(self._bands[band].surfaces) == 1:
             return next(iter(traced.values()))
         if name not in traced:
@@ -61,33 +95,40 @@ class TracedModel:
             raise RisenvError(f"The scene has no paths for the surface {name!r} of band {band!r}. {advice}")
         return traced[name]
 
-    def _leg(self, band: str, link: str) -> tuple[PathTable, FloatArray]:
-        """The paths from the points on a link, and the position (3,) where they end."""
-        if link not in self._bands[band].surfaces:
-            return self._scenes[band].direct, self._scenes[band].base_station
-        surface = self._surface(band, link)
-        return surface.incoming, surface.position
+    def _leg(self, route: Route) -> Leg:
+        scene = self._scenes[route[:2]]
+        table, end, onward = scene.direct, scene.base_station, None
+        if route.name in self._bands[route.band].surfaces:
+            surface = self._surface(route)
+            table, end, onward = surface.incoming, surface.position, surface.outgoing
+        return Leg(table, end, find_sight(table, scene.points, end), scene.base_station, onward)
 
-    def _tables(self) -> list[PathTable]:
-        return [self._leg(name, link)[0] for name, band in self._bands.items() for link in band.links]
+    def centres(self, route: Route) -> tuple[FloatArray, FloatArray]:
+        return self.legs[route].end, self.legs[route].station
 
-    def centres(self, band: str) -> dict[str, FloatArray]:
-        return {link: self._leg(band, link)[1] for link in ("direct", *self._bands[band].surfaces)}
-
-    def power(self, band: str, link: str) -> float:
-        """The sum of the paths' powers, averaged over the scene's points."""
-        legs = [self._leg(band, link)[0]]
-        if link in self._bands[band].surfaces:
-            legs.append(self._surface(band, link).outgoing)
-        power = float(np.prod([np.vdot(leg.gain, leg.gain).real / len(leg.gain) for leg in legs]))
+    def power(self, route: Route) -> float:
+        """The sum of the powers of the paths that it can hear, averaged over the scene's points."""
+        leg, panel, power = (
+            self.legs.get(route) or self._leg(route),
+            self._bands[route.band].panel(route),
+            1.0,
+        )
+        ends = [(leg.table, leg.table.arrival)] + ([(leg.onward, leg.onward.departure)] if leg.onward else [])
+        for table, directions in ends:
+            gain = (
+                table.gain
+                if panel is None or panel.two_sided
+                else table.gain * (directions @ panel.normal > -1e-9)
+            )
+            power *= np.vdot(gain, gain).real / len(gain)
         if power < 1e-60:
-            raise RisenvError(f"No path of the scene reaches the stream {band}_{link}. Remove that stream.")
-        return power
+            side = " from the side that its normal points to" if panel and not panel.two_sided else ""
+            raise RisenvError(
+                f"No path of the scene reaches the stream {route.stream}{side}. Remove that stream."
+            )
+        return float(power)
 
     def track(self, motion: MotionModel, site: Site, key: int) -> Track:
-        if not self.ground.is_grid:
-            point = self.ground.points[int(uniform(key, FREE) * len(self.ground.points))]
-            return lambda times: np.tile(point, (len(times), 1))
         free = motion.draw(site, key if self.ground.is_whole else self._key_that_stays(motion, site, key))
         return (lambda times: self._snapped(free(times))) if self._snap else free
 
@@ -113,62 +154,76 @@ class TracedModel:
             raise RisenvError(f"The scene has no point at {positions[covered.argmin()].round(3).tolist()}.")
         return self._snapped(positions) if self._snap else positions
 
-    def reaches(self, positions: FloatArray) -> BoolArray:
-        nearest = self.ground.nearest(positions)
-        has_path = np.any([table.gain[nearest].any(axis=1) for table in self._tables()], axis=0)
-        return has_path & self.ground.covers(positions)
+    def reaches(self, link: Link, positions: FloatArray) -> BoolArray:
+        table, nearest = self.legs[link.route].table, self.ground.nearest(positions)
+        heard = (table.gain[nearest] != 0) & link.aperture.hears(table.arrival[nearest])
+        return heard.any(axis=1) & self.ground.covers(positions)
+
+    def comes_from_behind(self, link: Link) -> bool:
+        leg, hears = self.legs[link.route], link.aperture.hears
+        return not (
+            hears(leg.table.arrival).all() and (leg.onward is None or hears(leg.onward.departure).all())
+        )
 
     def arrivals(self, link: Link, steps: Steps) -> Arrivals:
-        table, centre = self._leg(link.band_name, link.name)
-        nearest = self.ground.nearest(steps.positions)
-        rows = PathTable(*(column[nearest] for column in vars(table).values()))
-        points = self.ground.points[nearest]
-        excess = rows.delay * SPEED_OF_LIGHT - np.linalg.norm(points - centre, axis=1, keepdims=True)
-        los = ((abs(excess) < _SIGHT_TOLERANCE) & (rows.gain != 0)).any(axis=1)
-        offsets = (steps.positions - points)[:, None] + link.ue_offsets
-        return Arrivals(plane_paths(rows, offsets, centre), np.zeros(len(los)), los)
+        leg, nearest = self.legs[link.route], self.ground.nearest(steps.positions)
+        rows = PathTable(*(column[nearest] for column in vars(leg.table).values()))
+        points, sight = self.ground.points[nearest], leg.sight[nearest]
+        antennas, off_point = steps.antennas(link), (steps.positions - points)[:, None]
+        paths = plane_paths(rows, off_point + antennas, leg.end)
+        if self._moves_sight:
+            move_sight(rows, sight, points, steps.positions, leg.end)
+            np.copyto(paths, plane_paths(rows, antennas, leg.end), where=sight[:, None])
+        return Arrivals(paths, np.zeros(len(sight)), steps.frames, sight.any(axis=1))
 
-    def return_paths(self, link: Link) -> FloatArray:
-        surface = self._surface(link.band_name, link.name)
-        out = surface.outgoing
-        offsets = link.receiver.elements - self._scenes[link.band_name].base_station
-        backward = PathTable(out.gain, out.delay, departure=out.arrival, arrival=out.departure)
-        return plane_paths(backward, offsets[None], surface.position)[0]
+    def return_paths(self, link: Link) -> Paths:
+        leg = self.legs[link.route]
+        assert leg.onward is not None
+        backward = PathTable(leg.onward.gain, leg.onward.delay, leg.onward.arrival, leg.onward.departure)
+        return plane_paths(backward, (link.receiver.elements - leg.station)[None], leg.end)[0]
 
     def digest(self) -> str:
-        digest = hashlib.sha256(self.ground.points.astype(np.float32).tobytes())
-        bands = sorted(self._bands.items())
-        tables = [self._leg(name, link)[0] for name, band in bands for link in sorted(band.links)]
-        tables += [
-            self._surface(name, link).outgoing for name, band in bands for link in sorted(band.surfaces)
-        ]
-        for table in tables:  # rounded, so that another machine's sines and cosines give the same hash
+        points = self.ground.points
+        digest, legs = (
+            hashlib.sha256(points.astype(np.float32).tobytes()),
+            [self.legs[r] for r in sorted(self.legs)],
+        )
+        # Rounded, so that another machine's sines and cosines give the same hash.
+        for table in [leg.table for leg in legs] + [leg.onward for leg in legs if leg.onward]:
             for values in abs(table.gain), table.delay:
                 digest.update(values.astype(np.float32).tobytes())
             for values in np.cos(np.angle(table.gain) + 1), table.departure, table.arrival:
                 digest.update(np.rint(values * 1e5).astype(np.int32).tobytes())
+        # How the paths are used counts only where it matters, so that other scenes' results stay valid.
+        by_length = [abs(excess_lengths(leg.table, points, leg.end)) < TOLERANCE for leg in legs]
+        uses = {
+            "split by point": self.spots is not None,
+            "exact sight": self._moves_sight,
+            "sight by direction": any(
+                (near.any(1) != leg.sight.any(1)).any() for near, leg in zip(by_length, legs, strict=True)
+            ),
+        }
+        digest.update("".join(filter(uses.get, uses)).encode())
         return digest.hexdigest()
 
 
-def plane_paths(rows: PathTable, offsets: FloatArray, centre: FloatArray) -> FloatArray:
-    """The kernel's paths (rows, antennas, paths, 6) for senders that stand off the traced points.
+def _check_position(key: str, given: tuple[float, float, float] | None, traced: FloatArray) -> None:
+    if given and np.linalg.norm(traced - np.array(given)) > _POSITION_TOLERANCE:
+        raise RisenvError(
+            f"{key}.position = {np.array(given).tolist()}, but the scene was traced with it at "
+            f"{traced.round(3).tolist()}. Leave it out, or trace again."
+        )
+
+
+def plane_paths(rows: PathTable, offsets: FloatArray, centre: FloatArray) -> Paths:
+    """The paths (rows, antennas, paths) of senders that stand off the traced points.
 
     Args:
-        offsets: From each row's point to its antennas, in metres, shape (rows, antennas, 3).
+        offsets: From each row's point to its antennas, in metres, shape (rows or 1, antennas, 3).
         centre: Where the traced paths end, shape (3,).
     """
-    paths = np.empty((*offsets.shape[:2], rows.gain.shape[1], PATH_COLUMNS))
-    paths[..., :3] = rows.arrival[:, None]
+    paths = np.empty((len(rows.gain), offsets.shape[1], rows.gain.shape[1]), PLANE)
+    paths["direction"], paths["gain"] = rows.arrival[:, None], rows.gain[:, None]
     from_origin = rows.delay * SPEED_OF_LIGHT + np.einsum("rpx,x->rp", rows.arrival, centre)
-    paths[..., LENGTH] = from_origin[:, None] - np.einsum("rpx,rax->rap", rows.departure, offsets)
-    paths[..., GAIN_RE], paths[..., GAIN_IM] = rows.gain.real[:, None], rows.gain.imag[:, None]
+    paths["length"] = from_origin[:, None] - np.einsum("rpx,rax->rap", rows.departure, offsets)
     return paths
-
-
-def _load(config: Config, settings: Traced, carrier: float, cache: SceneCache) -> Scene:
-    key = (settings.scene, settings.base_station, carrier, config.area)
-    if key not in cache:
-        folder = None if settings.scene is None else Path(settings.scene)
-        crop = None if config.area is None else config.area.as_area()
-        cache[key] = load_scene(folder, carrier=carrier, base_station=settings.base_station, area=crop)
-    return cache[key]

@@ -15,6 +15,10 @@ class Section(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, extra="forbid", defer_build=True)
     kinds: ClassVar[dict[str, type["Section"]]] = {}
     """Every table that a `kind` key can choose, by that key's value."""
+    alternatives: ClassVar[dict[str, tuple[str, ...]]] = {}
+    """Keys that, when a layer gives them, take the place of these inherited ones."""
+    unshared: ClassVar[tuple[str, ...]] = ()
+    """Keys that it does not inherit from a table of another kind, where they mean something else."""
 
     @model_validator(mode="before")
     @classmethod

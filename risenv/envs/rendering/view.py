@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from risenv.arrays import FloatArray, Observation
 from risenv.envs.rendering.history import History, Sounding
+from risenv.episodes.episode import Patterns
 from risenv.site import Site
 
 if TYPE_CHECKING:
@@ -30,7 +31,13 @@ class TrackView:
         """Forget the episode."""
         self._history = History()
 
-    def show(self, obs: Observation, position: FloatArray | None, los: Mapping[str, Any]) -> None:
+    def show(
+        self,
+        obs: Observation,
+        position: FloatArray | None,
+        los: Mapping[str, Any],
+        patterns: Patterns | None = None,
+    ) -> None:
         """Take in an observation, with the truth (3,) and each stream's line of sight where known."""
         time = float(obs["time"][0])
         self._history.add(time, np.full(3, np.nan) if position is None else position)

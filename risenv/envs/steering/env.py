@@ -12,7 +12,7 @@ from risenv.envs.arguments import check_render_mode, read_options, real_array, w
 from risenv.envs.rendering.history import History
 from risenv.episodes.sources import EnvLike, Overrides, open_source
 from risenv.episodes.splits import FREE_PLAY, MOST_EPISODES
-from risenv.episodes.steering import Course, SteeringSimulator
+from risenv.episodes.steering import Course, SteeringSource
 from risenv.errors import RisenvError
 from risenv.measurement.beams.combining import POWER_RANGE
 from risenv.measurement.beams.controls import HISTORY
@@ -55,7 +55,7 @@ class SteeringEnv(gym.Env[FloatArray, FloatArray]):
     ) -> None:
         check_render_mode(render_mode)
         source = open_source(variant, config)
-        if not isinstance(source, SteeringSimulator):
+        if not isinstance(source, SteeringSource):
             raise RisenvError(f"{source.name} is a tracking task: it has nothing to steer.")
         self.source, self.site, self.render_mode = source, source.site, render_mode
         controls = self.site.controls

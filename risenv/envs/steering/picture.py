@@ -12,7 +12,7 @@ from risenv.drawing.plan import draw_plan
 from risenv.drawing.style import BLOCKED, CLEAR, ESTIMATE, FAINT, FLOOR, INK, MUTED, TRUTH, legend
 from risenv.envs.rendering.canvas import WIDTH, Canvas
 from risenv.envs.rendering.history import RECENT_STEPS, History
-from risenv.episodes.steering import Moment, SteeringSimulator
+from risenv.episodes.steering import Moment, SteeringSource
 from risenv.measurement.beams.beamformer import onward_gains
 
 _PIXELS = 160  # along the footprint's longer side
@@ -36,10 +36,10 @@ class Footprint:
         extent: Left, right, bottom and top, in metres.
     """
 
-    def __init__(self, source: SteeringSimulator) -> None:
+    def __init__(self, source: SteeringSource) -> None:
         link, area, controls = source.link, source.site.area, source.site.controls
         self._grid, self._strips_apart = link.aperture.grid, link.kind == "dma"
-        self._onward = onward_gains(link, source.propagation)[:, link.band.subcarriers // 2]
+        self._onward = onward_gains(source.channel)[:, link.band.subcarriers // 2]
         size = np.maximum(area.size[:2], max(area.size[:2].max(), 1.0) / 50)
         low, high = area.centre[:2] - size / 2, area.centre[:2] + size / 2
         self.extent = low[0], high[0], low[1], high[1]
@@ -70,7 +70,7 @@ class Footprint:
 class BeamPicture:
     """Draws a `History` whose last three columns are the rate, the aimed rate and the line of sight."""
 
-    def __init__(self, source: SteeringSimulator) -> None:
+    def __init__(self, source: SteeringSource) -> None:
         site, is_dma = source.site, source.link.kind == "dma"
         self._source, self._footprint = source, Footprint(source)
         self._canvas = canvas = Canvas()
@@ -112,7 +112,7 @@ class BeamPicture:
     def _highest_rate(self) -> float:
         """A little over that of all elements in phase, for a user as near as the area allows."""
         site, link = self._source.site, self._source.link
-        stream, centre = site.streams[link.stream_name], site.controls.centre
+        stream, centre = site.streams[link.route.stream], site.controls.centre
         nearest = max(float(np.linalg.norm(centre.clip(site.area.low, site.area.high) - centre)), 1.0)
         elements, closer = len(link.aperture.elements), np.linalg.norm(site.area.centre - centre) / nearest
         gain = elements / 2 if link.kind == "dma" else elements**2 * stream.shape[1]
@@ -124,7 +124,7 @@ class BeamPicture:
         self._weights.set_data(self._shown(weights).reshape(self._source.link.aperture.grid))
         self._marks["user"].set_data(position[-RECENT_STEPS:, :2].T)
         if self._source.propagation.spherical:
-            self._marks["reflector"].set_data(now.paths[1 : 1 + _MOST_REFLECTORS, :2].T)
+            self._marks["reflector"].set_data(now.paths["origin"][1 : 1 + _MOST_REFLECTORS, :2].T)
         ray = np.array([self._source.site.controls.centre, now.position])[:, :2].T
         self._marks["line of sight"].set(data=ray, visible=now.los)
         self._marks["blocked"].set(data=ray, visible=not now.los)

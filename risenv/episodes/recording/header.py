@@ -10,6 +10,7 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
     ValidationError,
@@ -17,10 +18,11 @@ from pydantic import (
 )
 
 from risenv.errors import RisenvError
-from risenv.site import Area, Site, Stream, StreamKind, Tolerances
+from risenv.site import Area, Pilots, Site, Stream, StreamKind, Tolerances
+from risenv.site.pilots import Surface, Waveguide
 
 FORMAT = "risenv recording"
-VERSION = 1
+VERSION = 2
 MAX_STEPS = 50_000_000
 MAX_SOUNDING_BYTES = 2**28
 
@@ -57,6 +59,8 @@ class _StreamEntry(_Entry):
     elements: list[_Point] | list[list[_Point]] | None
     normal: _Point | None
     grid: tuple[PositiveInt, PositiveInt]
+    receiver: str = ""
+    port_grid: tuple[PositiveInt, PositiveInt] | None = None
 
     @model_validator(mode="after")
     def _fits_its_shape(self) -> Self:
@@ -68,8 +72,8 @@ class _StreamEntry(_Entry):
             "noise_variance": [(), (ports, elements)],
             "ue_offsets": [(antennas, 3)],
             "ports": [(ports, 3)],
-            "elements": [{"direct": (), "ris": (elements, 3), "dma": (ports, elements, 3)}[self.kind]],
-            "normal": [() if self.kind == "direct" else (3,)],
+            "elements": [{"ris": (elements, 3), "dma": (ports, elements, 3)}.get(self.kind, ())],
+            "normal": [(3,) if self.kind in ("ris", "dma") else ()],
         }
         for name, shapes in allowed.items():
             if np.shape(getattr(self, name)) not in shapes:
@@ -77,10 +81,65 @@ class _StreamEntry(_Entry):
         return self
 
     def stream(self) -> Stream:
-        arrays = {name: np.array(value) for name, value in self if isinstance(value, list)}
-        normal = None if self.normal is None else np.array(self.normal)
-        fields: dict[str, Any] = {**dict(self), **arrays, "normal": normal}
-        return Stream(**fields)
+        return Stream(**_as_arrays(self))
+
+
+class _SurfaceEntry(_Entry):
+    name: str
+    grid: tuple[PositiveInt, PositiveInt]
+    normal: _Point
+    two_sided: bool
+    pattern_exponent: NonNegativeFloat | None
+
+
+class _WaveguideEntry(_Entry):
+    amplitude: list[NonNegativeFloat]
+    phase: list[float]
+    chain_noise: NonNegativeFloat
+    power_limit: PositiveFloat | None
+
+
+class _PilotsEntry(_Entry):
+    count: PositiveInt
+    codebook: list[list[float]] | None
+    elements: list[_Point]
+    surfaces: tuple[_SurfaceEntry, ...]
+    carrier: PositiveFloat
+    receiver: _Point
+    direct: bool
+    noise: NonNegativeFloat
+    phase_bits: Annotated[int, Field(ge=1, le=16)] | None
+    min_amplitude: Annotated[float, Field(ge=0, le=1)]
+    waveguide: _WaveguideEntry | None
+
+    @model_validator(mode="after")
+    def _counts_agree(self) -> Self:
+        rows = [
+            *(self.codebook or ()),
+            *([self.waveguide.amplitude, self.waveguide.phase] if self.waveguide else ()),
+        ]
+        sizes = {
+            len(self.elements),
+            sum(math.prod(surface.grid) for surface in self.surfaces),
+            *map(len, rows),
+        }
+        if len(sizes) > 1 or (self.codebook is not None and len(self.codebook) != self.count):
+            raise ValueError("the numbers of pilots or of elements differ")
+        return self
+
+    def pilots(self) -> Pilots:
+        surfaces = tuple(Surface(**_as_arrays(surface)) for surface in self.surfaces)
+        waveguide = None if self.waveguide is None else Waveguide(**_as_arrays(self.waveguide))
+        return Pilots(**_as_arrays(self) | {"surfaces": surfaces, "waveguide": waveguide})
+
+
+def _as_arrays(entry: _Entry) -> dict[str, Any]:
+    """An entry's fields, with its lists and points as arrays."""
+
+    def is_array(value: Any) -> bool:
+        return isinstance(value, list) or (isinstance(value, tuple) and all(type(x) is float for x in value))
+
+    return {name: np.array(value) if is_array(value) else value for name, value in entry}
 
 
 class _SiteEntry(_Entry):
@@ -90,11 +149,18 @@ class _SiteEntry(_Entry):
     bands: tuple[str, ...] = Field(min_length=1)
     streams: dict[_StreamName, _StreamEntry]
     tolerances: Tolerances
+    pilots: dict[str, _PilotsEntry] = {}
+    orientation_known: bool = True
 
     @model_validator(mode="after")
     def _bands_have_streams(self) -> Self:
         if sorted(self.bands) != sorted({stream.band for stream in self.streams.values()}):
             raise ValueError("the bands are not those of the streams")
+        counts = {
+            (stream.band, stream.shape[2]) for stream in self.streams.values() if stream.kind == "pilots"
+        }
+        if counts != {(band, pilots.count) for band, pilots in self.pilots.items()}:
+            raise ValueError("the pilots are not those of the streams")
         return self
 
 
@@ -110,7 +176,17 @@ class Header(_Entry):
         entry = self.site
         area = Area(np.array(entry.area.low), np.array(entry.area.high))
         streams = {name: stream.stream() for name, stream in entry.streams.items()}
-        return Site(area, entry.duration, entry.frame, entry.bands, streams, entry.tolerances)
+        pilots = {band: each.pilots() for band, each in entry.pilots.items()}
+        return Site(
+            area,
+            entry.duration,
+            entry.frame,
+            entry.bands,
+            streams,
+            entry.tolerances,
+            pilots,
+            entry.orientation_known,
+        )
 
 
 def encode_header(

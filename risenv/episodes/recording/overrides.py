@@ -72,7 +72,9 @@ def _without(contents: Contents, removed: set[str]) -> Contents:
     lengths = np.add.reduceat(kept, contents.first_step, dtype=np.int64)
     return replace(
         contents,
-        site=replace(site, bands=bands, streams=streams),
+        site=replace(
+            site, bands=bands, streams=streams, pilots={b: p for b, p in site.pilots.items() if b in bands}
+        ),
         time=contents.time[kept],
         rows=rows[kept],
         position=contents.position[kept],

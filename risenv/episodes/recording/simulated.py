@@ -40,9 +40,8 @@ def record(
     """
     check_destination(path, overwrite)
     source = open_source(env, config)
-    if source.task != "tracking":
-        raise RisenvError(f"{source.name} is a steering task: its observations depend on the agent.")
     counts = _counts(source, episodes)
+    source.blocks(next(iter(counts)), 0)  # a task that has no episodes refuses here, before any file is made
     total = sum(counts.values())
     header = encode_header(source.site, source.headline, source.source_domain, source.description)
     console = Console(stderr=True)

@@ -110,6 +110,7 @@ class Recording:
             streams,
             contents.position[steps].copy(),
             {name: clear[steps].copy() for name, clear in contents.los.items()},
+            has_pilots=bool(self.site.pilots),
         )
 
     def _open(self) -> "_Index":

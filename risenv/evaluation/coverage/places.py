@@ -10,8 +10,8 @@ import numpy as np
 
 from risenv.arrays import BoolArray, FloatArray
 from risenv.episodes.episode import Episode
-from risenv.episodes.simulator import Simulator
 from risenv.episodes.splits import FREE_PLAY
+from risenv.episodes.tracking import TrackingSource
 from risenv.errors import RisenvError
 from risenv.evaluation.grid import FLAT, cell_edges
 from risenv.evaluation.players.provenance import Domain
@@ -35,7 +35,7 @@ class Places:
     edges: tuple[FloatArray, FloatArray] | None
 
 
-def choose_places(simulator: Simulator, spacing: float | None, height: float | None) -> Places:
+def choose_places(simulator: TrackingSource, spacing: float | None, height: float | None) -> Places:
     """The centre of each cell where a UE can stand, or a scattered scene's points, at most one to a cell."""
     area = simulator.site.area
     if simulator.spots is not None:
@@ -69,7 +69,7 @@ def choose_places(simulator: Simulator, spacing: float | None, height: float | N
     return Places(points[exists], reached[exists], edges)
 
 
-def _can_stand(simulator: Simulator, point: FloatArray) -> bool:
+def _can_stand(simulator: TrackingSource, point: FloatArray) -> bool:
     """False where the scene was not traced, as inside a building."""
     try:
         simulator.propagation.placed(point[None])
@@ -86,7 +86,7 @@ class Placed:
 
     task = "tracking"
 
-    def __init__(self, simulator: Simulator, domain: Domain, points: FloatArray) -> None:
+    def __init__(self, simulator: TrackingSource, domain: Domain, points: FloatArray) -> None:
         self._simulator, self.points = simulator, points
         self.name, self.site = simulator.name, simulator.site
         self.headline, self.source_domain = simulator.headline, simulator.source_domain
@@ -103,3 +103,6 @@ class Placed:
 
     def blocks(self, split: str, index: int) -> Iterator[Episode]:
         return self._simulator.blocks(FREE_PLAY, index, self.points[index % len(self.points)])
+
+    def live(self, split: str, index: int) -> Iterator[Episode]:
+        return self._simulator.live(FREE_PLAY, index, self.points[index % len(self.points)])

@@ -11,16 +11,16 @@ import numpy as np
 
 from risenv.arrays import FloatArray
 from risenv.bound.csi import position_bound
-from risenv.episodes.simulator import Simulator
 from risenv.episodes.sources import EnvLike, Overrides, open_source
 from risenv.episodes.splits import FREE_PLAY, parse_episode_id
+from risenv.episodes.tracking import TrackingSource
 from risenv.errors import RisenvError
 from risenv.evaluation.coverage.places import Placed, Places, choose_places
 from risenv.evaluation.domains import domain_of, whole_number
 from risenv.evaluation.harness import TrackerFailure, evaluate
 from risenv.evaluation.players.entries import as_entries
 from risenv.evaluation.results.result import Result
-from risenv.evaluation.tasks import metrics
+from risenv.evaluation.tasks import load_task, metrics
 from risenv.files import PathLike
 from risenv.site import Site
 
@@ -133,9 +133,11 @@ def coverage(
     if len(as_entries(tracker, options)) != 1:
         raise RisenvError("A coverage map is of one tracker.")
     simulator = open_source(env, config)
-    if simulator.task != "tracking":
-        raise RisenvError(f"{simulator.name} is a steering task, and a coverage map is of a tracker's error.")
-    if not isinstance(simulator, Simulator):
+    if not load_task(simulator.task).has_episodes:
+        raise RisenvError(
+            f"{simulator.name} is a {simulator.task} task, and a coverage map is of a tracker's error."
+        )
+    if not isinstance(simulator, TrackingSource):
         raise RisenvError(
             f"{simulator.name} is a recording, whose UE cannot be moved. Map its errors with "
             "risenv.plots.error_map, or name its site's TOML file."

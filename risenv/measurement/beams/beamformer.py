@@ -6,27 +6,26 @@ import numpy as np
 
 from risenv.arrays import ComplexArray, FloatArray
 from risenv.config.steering import Steering
-from risenv.measurement.beams.combining import Law, receive, weigh, weigh_beams
+from risenv.measurement.beams.combining import receive, weigh, weigh_beams
 from risenv.measurement.beams.controls import Controls
-from risenv.measurement.sounding import response
 from risenv.numerics.simd import LANES
+from risenv.propagation.channel import Channel
 from risenv.propagation.kernel import lay_out, radiate
-from risenv.propagation.model import PropagationModel
-from risenv.scenario.hardware.dma import DMA
-from risenv.scenario.link import Link
+from risenv.propagation.paths import Paths
+from risenv.site.elements import make_law
 
 HALF_POWER_WIDTH = 0.886
 """Of a uniform line's beam in direction cosines, times its length in wavelengths."""
 
 
-def onward_gains(link: Link, propagation: PropagationModel) -> ComplexArray:
+def onward_gains(channel: Channel) -> ComplexArray:
     """From each element to its radio chain, but for its weight; shape (elements, subcarriers).
 
     The link from a RIS never changes, so the receiver combines its antennas with the fixed weights that
     collect the most of it.
     """
-    band, gains = link.band, response(link, propagation)
-    if isinstance(dma := band.receiver, DMA):
+    band, gains = channel.link.band, channel.onward()
+    if dma := channel.link.dma:
         guide = dma.waveguide(band.wavelength, band.frequencies[:, None] / band.carrier)
         return np.tile(guide.conj().T, (dma.strips, 1)) * (1 if gains is None else gains[0])
     assert gains is not None
@@ -35,17 +34,17 @@ def onward_gains(link: Link, propagation: PropagationModel) -> ComplexArray:
     return np.einsum("kp,kpe->ek", combiner.conj(), ports)
 
 
-def make_controls(nominal: Link, propagation: PropagationModel, settings: Steering) -> Controls:
+def make_controls(nominal: Channel, settings: Steering) -> Controls:
     """What an operator works out from where the hardware should be. Faults play no part in it."""
-    band, aperture = nominal.band, nominal.aperture
-    if isinstance(band.receiver, DMA):
-        axes, sense, reach = band.receiver.axes()[:1], 1, 0.25
+    band, aperture = nominal.link.band, nominal.link.aperture
+    if dma := nominal.link.dma:
+        axes, sense, reach = dma.axes()[:1], 1, 0.25
     else:
-        axes, sense, reach = band.surfaces[nominal.name].axes()[:2], -1, 0.5
+        axes, sense, reach = band.surfaces[nominal.link.route.name].axes()[:2], -1, 0.5
     offsets = axes @ (aperture.elements - aperture.centre).T / band.wavelength
     counts = np.array(aperture.grid[::-1][: len(axes)])
     lengths = np.maximum(np.ptp(offsets, axis=1) * counts / np.maximum(counts - 1, 1), 0.5)
-    gains = onward_gains(nominal, propagation)[:, 0]
+    gains = onward_gains(nominal)[:, 0]
     reference = gains[np.abs(gains).argmax()]  # the combiner's own phase is arbitrary
     broadside = sense * np.angle(gains * reference.conj() if sense < 0 else gains) / (2 * math.pi)
     return Controls(
@@ -58,32 +57,29 @@ class Beamformer:
 
     def __init__(
         self,
-        link: Link,
-        propagation: PropagationModel,
+        channel: Channel,
         controls: Controls,
         settings: Steering,
         noise_variance: float,
         evm_db: float | None,
     ) -> None:
-        band, onward = link.band, onward_gains(link, propagation)
+        link, onward = channel.link, onward_gains(channel)
         self._elements, self._subcarriers = onward.shape
-        self._spherical, self._scale = propagation.spherical, complex(noise_variance**-0.5)
-        self._layout = lay_out(link.aperture.elements, band.frequencies)
+        self._scale = complex(noise_variance**-0.5)
+        self._layout = lay_out(link.aperture.elements, link.band.frequencies)
         self._precision = np.empty(0, np.float32)
         self._onward = np.ascontiguousarray(onward, np.complex64).ravel()
         self._broadside, self._slopes = self._padded(controls.broadside), self._padded(controls.slopes)
         self._widths, self._reach = np.array(controls.widths), controls.reach
         self._straight = np.zeros(len(controls.axes))
 
-        levels, evm = 2 ** (settings.phase_bits or 0), 0.0 if evm_db is None else 10 ** (evm_db / 10)
-        self._law: Law
-        if isinstance(dma := band.receiver, DMA):
-            self._law = True, 0.5 / (levels - 1) if levels > 1 else 0.0, 1.0
+        evm = 0.0 if evm_db is None else 10 ** (evm_db / 10)
+        self._law = make_law(link.dma is not None, settings.phase_bits, settings.min_amplitude)
+        if dma := link.dma:
             self._chains, self._leaks = dma.strips, np.abs(onward[:, 0]).astype(np.float32) ** 2
             chain_noise = 0.0 if dma.chain_noise_db is None else 10 ** (dma.chain_noise_db / 10)
             self._limits = chain_noise, dma.power_limit or math.inf, evm
         else:
-            self._law = False, 1 / levels if levels > 1 else 0.0, float(settings.min_amplitude)
             self._chains, self._leaks = 1, np.empty(0, np.float32)
             self._limits = 0.0, math.inf, evm
 
@@ -110,7 +106,7 @@ class Beamformer:
         beam: FloatArray,
         as_phases: bool,
         user: FloatArray,
-        paths: FloatArray,
+        paths: Paths,
         diffuse: float,
         key: int,
     ) -> tuple[float, float]:
@@ -120,14 +116,14 @@ class Beamformer:
             powers: Gets the measurements, as in `Readings.power`; shape (1 + 2 · axes,).
             beam: Direction cosines (axes,), or with `as_phases` an action (elements,).
             user: Direction cosines, shape (axes,).
-            paths: Shape (paths, 6).
+            paths: Shape (paths,).
             key: Of the step's noise and diffuse term.
         """
         weights = np.empty((len(powers) + 1, 2, len(self._broadside)), np.float32)
         turns, direction = self._beam(beam, as_phases)
         weigh_beams(weights, turns, self._broadside, self._slopes, self._widths, direction, user, self._law)
         field = np.empty(len(self._onward) + LANES, np.complex64)
-        radiate(field, paths, self._spherical, self._scale, 0.0, self._layout, self._precision, diffuse, ~key)
+        radiate(field, paths, self._scale, 0.0, self._layout, self._precision, diffuse, ~key)
         return receive(
             powers,
             field,

@@ -5,70 +5,26 @@ own, its probes, and last the beam that is aimed at the user.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
 from risenv.arrays import ComplexArray, FloatArray
-from risenv.numerics.elementary import log, multiply, phasor
+from risenv.numerics.elementary import multiply
 from risenv.numerics.jit import compiled, inlined
 from risenv.numerics.random import add_noise, derive
 from risenv.numerics.simd import (
     LANES,
     convert,
-    fabs,
     load,
     load_complex,
-    reinterpret,
     rint,
     store,
     store_complex,
 )
+from risenv.site.elements import Law, coefficient
 
-Law = tuple[bool, float, float]
-"""Whether the elements are a DMA's, their phases' spacing in turns (0 for any), their least amplitude."""
-
-_DIP_COSINE, _DIP_SINE, _DIP_STEEPNESS = math.cos(0.43 * math.pi), math.sin(0.43 * math.pi), 1.6
-_EXP2 = np.array([math.log(2) ** n / math.factorial(n) for n in range(7)])
 _QUIETEST, _LOUDEST = 1e-3, 1e30
 POWER_RANGE = math.log10(_QUIETEST), math.log10(_LOUDEST)
-
-
-@inlined
-def _power(base: Any, exponent: float) -> Any:
-    """base^exponent for float32 lanes from 0 to 1."""
-    twos = log(fabs(base) + 1e-12) * (exponent / math.log(2))
-    whole = rint(twos)
-    rest, series = twos - whole, convert(_EXP2[6], np.float32)
-    for term in range(6):
-        series = series * rest + _EXP2[5 - term]
-    biased = reinterpret(whole + (2.0**23 + 127), np.uint32)  # its low bits are the float's exponent field
-    return series * reinterpret(biased * (1 << 23), np.float32)
-
-
-@inlined
-def _ris_weight(turns: Any, spacing: float, least: float) -> tuple[Any, Any]:
-    """exp(jθ), times an amplitude that dips to `least` near θ = 0."""
-    if spacing:
-        turns = rint(turns * (1 / spacing)) * spacing
-    cosine, sine = phasor(turns, np.float32)
-    if least < 1:
-        height = (sine * _DIP_COSINE - cosine * _DIP_SINE + 1.0) * 0.5
-        amplitude = _power(height, _DIP_STEEPNESS) * (1 - least) + least
-        cosine, sine = cosine * amplitude, sine * amplitude
-    return cosine, sine
-
-
-@inlined
-def _dma_weight(turns: Any, spacing: float) -> tuple[Any, Any]:
-    """The conjugate of ½(j + e^{jφ}), at the allowed φ that is nearest to `turns`."""
-    turns = turns - rint(turns)
-    turns = (fabs(turns + 0.25) - fabs(turns - 0.25)) * 0.5  # clipped to a quarter turn
-    if spacing:
-        turns = rint((turns + 0.25) * (1 / spacing)) * spacing - 0.25
-    turns = rint(turns * 2.0**20) * 2.0**-20  # so that rounding never leaves an element nearly off
-    cosine, sine = phasor(turns, np.float32)
-    return cosine * 0.5, (sine + 1.0) * -0.5
 
 
 @compiled
@@ -82,13 +38,12 @@ def weigh(
         turns: Float32, shape (elements,).
         slopes: Float32, shape (axes, elements).
     """
-    is_dma, spacing, least = law
     size = len(turns)
     for start in range(0, size, LANES):
         wanted = load(turns, start)
         for axis in range(len(direction)):
             wanted = wanted + load(slopes, axis * size + start) * direction[axis]
-        re, im = _dma_weight(wanted, spacing) if is_dma else _ris_weight(wanted, spacing, least)
+        re, im = coefficient(wanted - rint(wanted), law)
         store(weights, start, re)
         store(weights, size + start, im)
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from risenv.arrays import FloatArray
 from risenv.errors import Unsupported
-from risenv.site import Site, _Fixed
+from risenv.site import Site
+from risenv.site.fixed import Fixed
 
 HISTORY = 4
 """The steps in an observation."""
@@ -29,7 +30,7 @@ class Readings(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Controls(_Fixed):
+class Controls(Fixed):
     """A surface's nominal geometry and its actions. A RIS steers along two axes, a DMA along its strips.
 
     Attributes:

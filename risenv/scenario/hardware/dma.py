@@ -10,12 +10,13 @@ from risenv.arrays import ComplexArray, FloatArray
 from risenv.scenario.fields import ArraySize, Decibels, OrOff, Real, Wavelengths
 from risenv.scenario.hardware.aperture import centred
 from risenv.scenario.hardware.panel import Panel
+from risenv.scenario.hardware.station import Station
 
 OFF, FULLY_ON = -math.pi / 2, math.pi / 2
 """The ends of the range of an element's phase."""
 
 
-class DMA(Panel):
+class DMA(Panel, Station):
     """`strips` rows of `elements`, each row fed by one waveguide and read by one radio chain.
 
     A strip puts out Σ w*·(h + n) + n', with the elements' noise n and the chain's n'.
@@ -38,7 +39,7 @@ class DMA(Panel):
     power_limit: Annotated[Annotated[Real, Field(ge=1e-6)] | None, OrOff] = None
 
     def idle_keys(self) -> dict[str, str]:
-        idle = {"strip_spacing_wavelengths": "strips"} if self.strips == 1 else {}
+        idle = super().idle_keys() | ({"strip_spacing_wavelengths": "strips"} if self.strips == 1 else {})
         if self.elements == 1:
             idle |= dict.fromkeys(["spacing_wavelengths", "attenuation", "permittivity"], "elements")
         if self.chain_noise_db is None:
@@ -49,27 +50,21 @@ class DMA(Panel):
         rows = centred(self.strips, self.strip_spacing_wavelengths * wavelength)
         return rows, centred(self.elements, self.spacing_wavelengths * wavelength)
 
+    def guided(self, wavelength: float) -> tuple[FloatArray, FloatArray]:
+        """exp(−αρ) and βρ for each element, at its distance ρ from the first; both of shape (elements,)."""
+        distance = np.arange(self.elements) * self.spacing_wavelengths * wavelength
+        return np.exp(-distance * self.attenuation), distance * 2 * math.pi * math.sqrt(
+            self.permittivity
+        ) / wavelength
+
     def waveguide(self, wavelength: float, detuning: float | FloatArray = 1.0) -> ComplexArray:
-        """exp(−ρ(α + jβ)) for each element, at its distance ρ from the first; shape (..., elements).
+        """exp(−ρ(α + jβ)) for each element, shape (..., elements).
 
         Args:
             detuning: Frequencies over the carrier's, shape (..., 1).
         """
-        distance = np.arange(self.elements) * self.spacing_wavelengths * wavelength
-        wavenumber = 2 * math.pi * math.sqrt(self.permittivity) / wavelength * detuning
-        return np.exp(-distance * (self.attenuation + 1j * wavenumber))
-
-    def weights(self, phases: FloatArray, wavelength: float) -> ComplexArray:
-        """The paper's eq. (1), w = ½(j + e^{jφ})·exp(−ρ(α + jβ)), scaled down to the power limit.
-
-        Args:
-            phases: φ, from `OFF` to `FULLY_ON`, shape (strips, elements).
-        """
-        weights = (1j + np.exp(1j * phases)) / 2 * self.waveguide(wavelength)
-        power = np.vdot(weights, weights).real
-        if self.power_limit is not None and power > self.power_limit:
-            weights *= math.sqrt(self.power_limit / power)
-        return weights
+        amplitude, phase = self.guided(wavelength)
+        return amplitude * np.exp(-1j * phase * detuning)
 
     def estimate_noise(self, wavelength: float) -> FloatArray:
         """The noise power in each element's pilot estimate, relative to n; shape (elements,).

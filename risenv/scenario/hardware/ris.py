@@ -24,7 +24,8 @@ class RIS(Panel):
         return self
 
     def idle_keys(self) -> dict[str, str]:
-        return dict.fromkeys(["spacing_wavelengths", "up"], "shape") if self.shape == (1, 1) else {}
+        idle = ["spacing_wavelengths", "up"] if self.shape == (1, 1) else []
+        return super().idle_keys() | dict.fromkeys(idle, "shape")
 
     def offsets(self, wavelength: float) -> tuple[FloatArray, FloatArray]:
         spacing = self.spacing_wavelengths * wavelength

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from risenv.scenario.fields import one_of
 from risenv.scenario.motion.back_and_forth import BackAndForth
 from risenv.scenario.motion.bezier import Bezier
+from risenv.scenario.motion.listed import Listed
 from risenv.scenario.motion.model import MotionModel
 from risenv.scenario.motion.still import Still
 from risenv.scenario.motion.straight import Straight
@@ -12,4 +13,4 @@ from risenv.scenario.motion.straight import Straight
 if TYPE_CHECKING:
     Motion = MotionModel
 else:
-    Motion = one_of(Straight, BackAndForth, Bezier, Still)
+    Motion = one_of(Straight, BackAndForth, Bezier, Still, Listed)

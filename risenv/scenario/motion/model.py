@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 
@@ -20,6 +21,8 @@ START, SPEED, HEADING, FREE = range(4)
 
 class MotionModel(Section):
     """The `[motion]` table of one kind."""
+
+    orientation: Literal["fixed", "heading", "random"] = "fixed"
 
     @abstractmethod
     def draw(self, site: Site, key: int) -> Track:

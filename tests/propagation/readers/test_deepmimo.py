@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import risenv
-from risenv.propagation.kernel import channel
+from risenv.propagation.kernel import sum_paths
 from risenv.propagation.readers import load_scene
 from risenv.propagation.scene import PathTable
 from risenv.propagation.traced import plane_paths
@@ -35,7 +35,7 @@ def test_the_kernel_reproduces_the_deepmimo_packages_channels(shared_data, rotat
     for offset in offsets:
         turned = PathTable(gain * np.exp(2j * np.pi * (CARRIER - offset) * delay), delay, departure, arrival)
         paths = plane_paths(turned, np.zeros((len(users), 1, 3)), scene.base_station)[:, 0]
-        made.append(channel(paths, False, reference["element_positions"][0, rotation], np.array([CARRIER])))
+        made.append(sum_paths(paths, reference["element_positions"][0, rotation], np.array([CARRIER])))
     expected = reference["channels"][0, rotation, width]
     errors = np.linalg.norm(np.concatenate(made, 2) - expected, axis=(1, 2))
     assert (errors < 1e-5 * np.linalg.norm(expected, axis=(1, 2))).all()
