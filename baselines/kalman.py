@@ -17,5 +17,8 @@ class MMHSAWithKalman(MMHSA):
         self._track.add(time, self.network.as_fixes(offset[None]))
         return self._track.offset
 
+    def covariance(self) -> FloatArray:
+        return self._placement.covariance(self._track.covariance)
+
     def smooth(self) -> FloatArray:
-        return self.network.axes.place(self._track.smooth(), self._area)
+        return self._placement.position(self._track.smooth())

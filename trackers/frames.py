@@ -7,13 +7,13 @@ from itertools import pairwise
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from risenv.arrays import BoolArray, FloatArray, Observation, as_complex
+from risenv.arrays import BoolArray, FloatArray, IntArray, Observation, as_complex
 from risenv.episodes.episode import Episode
 from risenv.errors import RisenvError, Unsupported
-from risenv.site import Area
-from trackers.weights import Layout, StreamLayout
+from risenv.site import Area, Site
+from trackers.layout import SAME_PLACE, Layout, StreamLayout
 
 Streams = dict[str, Tensor]
 """Complex CSI by stream, shape (steps, antennas · ports · elements, subcarriers)."""
@@ -29,7 +29,7 @@ class Axes:
 
     def __init__(self, layout: Layout) -> None:
         low, high = np.array(layout.low), np.array(layout.high)
-        self.free = np.flatnonzero(high - low > 1e-3)
+        self._layout, self.free = layout, np.flatnonzero(high - low > SAME_PLACE)
         if not len(self.free):
             raise Unsupported("The area is a single point, so there is nothing to learn.")
         self.count = len(self.free)
@@ -40,24 +40,30 @@ class Axes:
         """From positions (..., 3) to offsets (..., axes)."""
         return position[..., self.free] - self.centre
 
-    def place(self, offsets: FloatArray, area: Area) -> FloatArray:
-        """The reverse of `offsets`, kept inside `area`, which gives a flat axis its value."""
-        position = np.zeros((*offsets.shape[:-1], 3))
+    def on(self, site: Site) -> "Placement":
+        """For tracking on a site. Refuses one that the layout's weights cannot serve."""
+        return Placement(self.free, self.centre + self._layout.require(site)[self.free], site.area)
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """Where the offsets along the `free` axes are measured from, in the coordinates of one site."""
+
+    free: IntArray
+    centre: FloatArray
+    area: Area
+
+    def position(self, offsets: FloatArray) -> FloatArray:
+        """From offsets (..., axes) to positions (..., 3) in the area, which sets any flat axis."""
+        position = np.broadcast_to(self.area.centre, (*offsets.shape[:-1], 3)).copy()
         position[..., self.free] = offsets + self.centre
-        return np.minimum(np.maximum(position, area.low), area.high)
+        return np.minimum(np.maximum(position, self.area.low), self.area.high)
 
-
-class Affine:
-    """A trained linear layer for NumPy arrays."""
-
-    def __init__(self, layer: nn.Module) -> None:
-        assert isinstance(layer, nn.Linear)
-        self._weight, self._bias = layer.weight.detach().numpy().T, layer.bias.detach().numpy()
-        if layer.out_features > layer.in_features:  # OpenBLAS would repack it on every call
-            self._weight = self._weight.copy()
-
-    def __call__(self, values: FloatArray) -> FloatArray:
-        return values @ self._weight + self._bias
+    def covariance(self, along_free: FloatArray) -> FloatArray:
+        """From (axes, axes) to (3, 3), with no variance along a flat axis."""
+        covariance = np.zeros((3, 3))
+        covariance[np.ix_(self.free, self.free)] = along_free
+        return covariance
 
 
 def array_shape(stream: StreamLayout) -> tuple[int, ...]:

@@ -1,66 +1,29 @@
 """Weights files: safetensors with a JSON header, never pickle.
 
-The metadata key `risenv` holds `{"format": 1, "learner": <name>, ...}` with whatever else the learner
-needs to rebuild itself. `risenv.train` and `risenv.adapt` add the command that made the file.
+The metadata key `risenv` holds `{"format": 1, "learner": <name>, "sha256": ..., ...}` with whatever else the
+learner needs to rebuild itself. The checksum covers the arrays and the rest of that header; the first release
+wrote none. `risenv.train` and `risenv.adapt` add the command that made the file.
 """
 
+import hashlib
 import json
+import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from risenv.errors import RisenvError
 from risenv.files import PathLike, atomic
-from risenv.site import Site, StreamKind
 
 FORMAT = 1
 SHIPPED = Path(__file__).parent / "shipped"
+_BLANK_TAIL = 512  # bytes: a disk sector
 Arrays = dict[str, NDArray[Any]]
-
-
-class StreamLayout(BaseModel, frozen=True):
-    band: str
-    kind: StreamKind
-    shape: tuple[int, int, int, int, int]
-    grid: tuple[int, int]
-
-
-class Layout(BaseModel, frozen=True):
-    """The part of a site that sizes a network: no position but the area's corners, in metres."""
-
-    bands: tuple[str, ...]
-    streams: dict[str, StreamLayout]
-    low: tuple[float, float, float]
-    high: tuple[float, float, float]
-    duration: float
-    frame: float
-
-    @classmethod
-    def of(cls, site: Site) -> "Layout":
-        streams = {name: vars(stream) for name, stream in site.streams.items()}
-        corners = {"low": site.area.low.tolist(), "high": site.area.high.tolist()}
-        return cls.model_validate(vars(site) | {"streams": streams} | corners)
-
-    def require(self, site: Site) -> None:
-        """Refuse a site whose streams are not these."""
-        if set(site.streams) != set(self.streams):
-            raise RisenvError(
-                f"These weights are for another site: they read the streams {', '.join(self.streams)}, "
-                f"and this one has {', '.join(site.streams)}."
-            )
-        for name, mine in self.streams.items():
-            for field in ("shape", "grid", "kind", "band"):
-                if (wanted := getattr(mine, field)) != (found := getattr(site.streams[name], field)):
-                    raise RisenvError(
-                        f"These weights are for another site: they read {name} with the {field} {wanted}, "
-                        f"and here it is {found}."
-                    )
 
 
 def shipped(learner: str) -> dict[str, Path]:
@@ -76,8 +39,9 @@ def compact(array: NDArray[Any]) -> NDArray[Any]:
 
 def write_weights(path: PathLike, learner: str, arrays: Arrays, header: Mapping[str, Any]) -> None:
     """Write the arrays as they are, whole or not at all. `header` is JSON data."""
-    text = json.dumps({"format": FORMAT, "learner": learner, **header}, separators=(",", ":"))
+    header = json.loads(json.dumps({"format": FORMAT, "learner": learner, **header}))
     contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    text = json.dumps({**header, "sha256": _checksum(contiguous, header)}, separators=(",", ":"))
     with atomic(path) as scratch:
         scratch.write_bytes(save(contiguous, {"risenv": text}))
 
@@ -99,6 +63,24 @@ def read_weights(path: PathLike, learners: Collection[str]) -> tuple[Arrays, dic
         raise RisenvError(f"{path} has the weights format {header['format']}. Upgrade risenv to read it.")
     if owner not in learners:
         raise RisenvError(f"{path} holds weights of {owner}, not of {' or '.join(learners)}.")
+    if (stated := header.pop("sha256", None)) and stated != _checksum(arrays, header):
+        raise RisenvError(f"{path} is damaged: its contents do not match its checksum. Copy it again.")
+    if not stated and _ends_blank(Path(path)):
+        raise RisenvError(f"{path} is damaged: it ends in zeros, as a copy that was cut short does.")
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise RisenvError(f"{path} is damaged: some weights are NaN or infinite.")
     return arrays, header
+
+
+def _checksum(arrays: Arrays, header: Mapping[str, Any]) -> str:
+    digest = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype} {array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()
+
+
+def _ends_blank(path: Path) -> bool:
+    """The sign of damage that a file with no checksum can still give: it ends with a trained matrix."""
+    with path.open("rb") as file:
+        file.seek(-min(_BLANK_TAIL, path.stat().st_size), os.SEEK_END)
+        return not any(file.read())

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from baselines.knn.spectra import Spectrum
 from risenv.arrays import ComplexArray, FloatArray, IntArray
 from risenv.numerics.jit import compiled
-from trackers.weights import StreamLayout
+from trackers.layout import StreamLayout
 
 Csi = Mapping[str, ComplexArray]
 

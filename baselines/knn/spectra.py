@@ -7,7 +7,7 @@ from scipy import fft
 
 from risenv.arrays import ComplexArray, FloatArray, IntArray
 from trackers.frames import array_shape
-from trackers.weights import StreamLayout
+from trackers.layout import StreamLayout
 
 
 class Spectrum:

@@ -15,9 +15,9 @@ from risenv.episodes.episode import Episode
 from risenv.evaluation.protocols import TrainingData
 from risenv.site import Site
 from trackers.frames import Axes, Frames, Streams, head, sample, sounded, survey
+from trackers.layout import Layout
 from trackers.training import NetworkLearner, Options
-from trackers.training.precision import seeded
-from trackers.weights import Layout
+from trackers.training.precision import find_device, seeded
 
 _SAMPLE_BYTES = 2**26
 _BIN_FRAMES = 256
@@ -62,6 +62,7 @@ class KNN(NetworkLearner[KNNOptions, Databases]):
         return Databases(layout)
 
     def fit(self, data: TrainingData, *, seed: int) -> None:
+        find_device(data.device)  # it needs none, but a wrong name is an error for every learner
         options, network = self.options, self.new_network(data.site, seed)
         streams, heard = sample(data.train, network.axes, _SAMPLE_BYTES).streams, []
         for database in network.bands:
@@ -83,8 +84,7 @@ class KNN(NetworkLearner[KNNOptions, Databases]):
         self.keep(data.site, network, [])
 
     def reset(self, site: Site) -> None:
-        self.layout.require(site)
-        self._area = site.area
+        self._placement = self.network.axes.on(site)
         self._offset: FloatArray = np.zeros(self.network.axes.count)
 
     def observe(self, obs: Observation) -> None:
@@ -97,7 +97,7 @@ class KNN(NetworkLearner[KNNOptions, Databases]):
             self._offset = np.mean(offsets, axis=0)
 
     def estimate(self) -> FloatArray:
-        return self.network.axes.place(self._offset, self._area)
+        return self._placement.position(self._offset)
 
 
 def _fingerprints(

@@ -9,6 +9,7 @@ from gymnasium import spaces
 
 from risenv.arrays import FloatArray
 from risenv.errors import RisenvError
+from trackers.layout import Layout
 from trackers.weights import compact, read_weights, write_weights
 
 
@@ -19,13 +20,15 @@ class Actor:
     Attributes:
         layers: Each one's weight (outputs, inputs) and bias (outputs,), float32.
         squashed: Whether a tanh bounds the action, as in SAC. Otherwise it is clipped, as in PPO.
+        layout: Of the site that it was trained on, where that is known.
     """
 
     layers: list[tuple[FloatArray, FloatArray]]
     squashed: bool
+    layout: Layout | None = None
 
     @classmethod
-    def of(cls, model: Any) -> "Actor":
+    def of(cls, model: Any, layout: Layout | None = None) -> "Actor":
         """From a PPO or SAC model whose activation is ReLU."""
         policy = model.policy
         if policy.squash_output:
@@ -36,7 +39,7 @@ class Actor:
         if hasattr(policy.features_extractor, "as_one_layer"):
             pairs.insert(0, policy.features_extractor.as_one_layer())
         layers = [(weight.numpy(force=True).copy(), bias.numpy(force=True).copy()) for weight, bias in pairs]
-        return cls(layers, policy.squash_output)
+        return cls(layers, policy.squash_output, layout)
 
     @property
     def observation_space(self) -> spaces.Box:
@@ -53,7 +56,8 @@ class Actor:
     def save(self, path: Path, learner: str) -> None:
         arrays = {f"{index}.weight": compact(weight) for index, (weight, _) in enumerate(self.layers)}
         arrays |= {f"{index}.bias": bias for index, (_, bias) in enumerate(self.layers)}
-        write_weights(path, learner, arrays, {"squashed": self.squashed})
+        layout = self.layout and self.layout.model_dump(mode="json")
+        write_weights(path, learner, arrays, {"squashed": self.squashed, "layout": layout})
 
     @classmethod
     def load(cls, path: Path, learner: str) -> "Actor":
@@ -63,7 +67,8 @@ class Actor:
                 (arrays[f"{index}.weight"].astype(np.float32), arrays[f"{index}.bias"].astype(np.float32))
                 for index in range(len(arrays) // 2)
             ]
-            actor = cls(layers, bool(header["squashed"]))
+            layout = Layout.stored(path, header["layout"]) if header.get("layout") else Layout.recorded(path)
+            actor = cls(layers, bool(header["squashed"]), layout)
             actor.predict(np.zeros(layers[0][0].shape[1], np.float32))
         except (KeyError, IndexError, ValueError):
             raise RisenvError(f"{path} is damaged: its layers do not make a policy.") from None

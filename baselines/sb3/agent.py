@@ -8,7 +8,9 @@ import gymnasium as gym
 
 from baselines.sb3.actor import Actor
 from risenv.errors import RisenvError, suggest
+from risenv.evaluation.players.provenance import loaded
 from risenv.evaluation.protocols import TrainingData
+from trackers.layout import Layout
 from trackers.weights import shipped
 
 
@@ -70,10 +72,11 @@ class Agent:
             raise RisenvError(f"{self.name} learns by playing, so its training data needs make_env.")
         episodes = data.episodes or self.training_episodes
         model = learn(self.algorithm, self.arguments(), lambda: self.wrap(make_env()), episodes, data, seed)
-        self._actor = Actor.of(model)
+        self._actor = Actor.of(model, Layout.of(data.site))
 
     def save(self, path: Path) -> None:
         self.actor.save(path, self.name)
 
     def load(self, path: Path) -> None:
         self._actor = Actor.load(path, self.name)
+        loaded(self, path)

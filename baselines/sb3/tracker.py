@@ -1,5 +1,6 @@
 """Tracking learned from the reward alone."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import gymnasium as gym
@@ -7,7 +8,7 @@ import gymnasium as gym
 from baselines.sb3.agent import Agent
 from risenv.arrays import FloatArray, Observation
 from risenv.rl import PolicyTracker, wrap_tracking
-from risenv.site import Site
+from risenv.site import Area, Site
 
 
 class PPOTracker(Agent):
@@ -39,6 +40,9 @@ class PPOTracker(Agent):
         return arguments
 
     def reset(self, site: Site) -> None:
+        if layout := self.actor.layout:  # its actions span the area that it was trained on
+            shift = layout.require(site)
+            site = replace(site, area=Area(layout.area.low + shift, layout.area.high + shift))
         self._tracker = PolicyTracker(self.actor)
         self._tracker.reset(site)
 

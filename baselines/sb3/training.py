@@ -12,6 +12,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 from baselines.sb3.imitation import imitate
 from baselines.sb3.progress import Progress
 from risenv.evaluation.protocols import TrainingData
+from trackers.training.precision import find_device
 
 _FINAL_RATE = 0.02  # of the first learning rate
 
@@ -42,8 +43,9 @@ def learn(
     rate, imitated = settings.pop("learning_rate"), int(settings.pop("imitation", 0) * episodes)
     envs = DummyVecEnv([lambda: _NoInfo(make_env())] * min(settings.pop("envs"), episodes))
     settings["policy_kwargs"] = {"activation_fn": torch.nn.ReLU, **settings["policy_kwargs"]}
+    # Asked for by name, a device that is missing would give way to the CPU in silence.
     model = getattr(stable_baselines3, algorithm)(
-        "MlpPolicy", envs, rate, seed=seed, device=data.device, **settings
+        "MlpPolicy", envs, rate, seed=seed, device=find_device(data.device), **settings
     )
     progress = Progress(model.policy, episodes, data.checkpoint)
     model.lr_schedule = lambda _: rate * max((episodes - progress.done) / (episodes - imitated), _FINAL_RATE)

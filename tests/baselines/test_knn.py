@@ -9,7 +9,7 @@ import risenv
 from baselines.knn.database import nearest
 from baselines.knn.spectra import Spectrum
 from tests.trackers.small import SMALL_DMA, online
-from trackers.weights import StreamLayout
+from trackers.layout import StreamLayout
 
 
 @given(st.integers(0, 1000), st.integers(1, 70), st.integers(1, 20))

@@ -12,8 +12,8 @@ from risenv.arrays import FloatArray
 from risenv.errors import Unsupported
 from trackers.filtering import Fixes, MotionFilter
 from trackers.frames import Axes, Streams
+from trackers.layout import Layout
 from trackers.training import ExactLinear
-from trackers.weights import Layout
 
 MOST_PATCHES = 1024
 

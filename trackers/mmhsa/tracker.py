@@ -3,18 +3,18 @@
 from typing import Annotated, ClassVar
 
 import numpy as np
+import torch
 from pydantic import Field
 
 from risenv.arrays import FloatArray, Observation
 from risenv.errors import RisenvError
 from risenv.evaluation.protocols import TrainingData
 from risenv.site import Site
-from trackers.frames import passes
-from trackers.mmhsa.inference import FrameRegressor
+from trackers.frames import passes, streams_at
+from trackers.layout import Layout
 from trackers.mmhsa.network import Stages
 from trackers.mmhsa.training import train_regressor, train_second_stages
 from trackers.training import NetworkLearner, Options, Schedule
-from trackers.weights import Layout
 
 _FRAMES_SEEN = 2_000_000
 
@@ -63,19 +63,20 @@ class MMHSA(NetworkLearner[MMHSAOptions, Stages]):
         self.keep(data.site, stages, trainer.history)
 
     def reset(self, site: Site) -> None:
-        self.layout.require(site)
-        self._area, self._regress = site.area, FrameRegressor(self.network.regressor)
+        self._placement = self.network.axes.on(site)
         self._offset: FloatArray = np.zeros(self.network.axes.count)
 
+    @torch.inference_mode()
     def observe(self, obs: Observation) -> None:
-        self._offset = self.refine(float(obs["time"][0]), self._regress(obs))
+        offset = self.network.regressor(streams_at(obs, self.layout.streams))[0].numpy()
+        self._offset = self.refine(float(obs["time"][0]), offset)
 
     def refine(self, time: float, offset: FloatArray) -> FloatArray:
         """The second stage. Offsets are from the area's centre, shape (axes,)."""
         return offset
 
     def estimate(self) -> FloatArray:
-        return self.network.axes.place(self._offset, self._area)
+        return self._placement.position(self._offset)
 
 
 class MMHSAWithAR(MMHSA):

@@ -1,6 +1,7 @@
 """The paper's two stages of training: on shuffled frames, then on the first stage's tracks."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from risenv.episodes.episode import Episode
 from risenv.evaluation.protocols import TrainingData
 from trackers.frames import Frames, Runs, Step, Streams, head, labelled_steps, parts, sample, survey
 from trackers.mmhsa.network import Autoregression, Stages
@@ -72,13 +74,25 @@ def train_regressor(
 
 def train_second_stages(stages: Stages, data: TrainingData, trainer: Trainer, updates: int) -> None:
     """On the training tracks, as in the paper."""
-    runs = Runs.of(head(data.train, _RUN_STEPS), stages.axes, lambda csi: {"offset": stages.regressor(csi)})
+    runs = _runs(stages, data.train)
     _train_autoregression(stages.autoregression, runs, trainer, 10 * updates)
     offsets = runs.outputs["offset"].numpy()
     errors = offsets - runs.truth
     covariance = errors.T @ errors / len(errors) + 1e-8 * np.eye(stages.axes.count)
     stages.error_root.copy_(torch.from_numpy(np.linalg.cholesky(np.linalg.inv(covariance))))
     stages.kalman.fit(runs.elapsed, stages.as_fixes(offsets), runs.truth, updates)
+    if len(data.validation):
+        calibrate_covariance(stages, data.validation)
+
+
+def calibrate_covariance(stages: Stages, episodes: Sequence[Episode]) -> None:
+    """On tracks that the first stage has not seen, where it errs more."""
+    runs = _runs(stages, episodes)
+    stages.kalman.calibrate(runs.elapsed, stages.as_fixes(runs.outputs["offset"].numpy()), runs.truth)
+
+
+def _runs(stages: Stages, episodes: Sequence[Episode]) -> Runs:
+    return Runs.of(head(episodes, _RUN_STEPS), stages.axes, lambda csi: {"offset": stages.regressor(csi)})
 
 
 def _train_autoregression(model: Autoregression, runs: Runs, trainer: Trainer, updates: int) -> None:

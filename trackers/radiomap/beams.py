@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from trackers.frames import array_shape
-from trackers.weights import StreamLayout
+from trackers.layout import StreamLayout
 
 _MOST_DELAY_MODES = 32
 _WHITENING = 0.25  # 0.5 would level every mode, and bury the strong ones under those that hold only noise

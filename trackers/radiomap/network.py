@@ -7,9 +7,9 @@ from torch import Tensor, nn
 
 from trackers.filtering import MotionFilter
 from trackers.frames import Axes, Streams
+from trackers.layout import Layout
 from trackers.radiomap.beams import Beams
 from trackers.training import ExactLinear
-from trackers.weights import Layout
 
 SHAPE_GAIN = 3.0  # sharpness spans more octaves than the other outputs
 LOG_SHARPNESS = (-5.0, 12.0)

@@ -2,18 +2,18 @@
 
 from typing import Annotated, ClassVar
 
+import torch
 from pydantic import Field
 
 from risenv.arrays import FloatArray, Observation
 from risenv.evaluation.protocols import TrainingData
 from risenv.site import Site
-from trackers.filtering import FilteredTrack
-from trackers.frames import passes
-from trackers.radiomap.inference import FrameLocator
+from trackers.filtering import FilteredTrack, Fixes
+from trackers.frames import passes, streams_at
+from trackers.layout import Layout
 from trackers.radiomap.network import Stages
 from trackers.radiomap.training import calibrate, train_locator, train_motion
 from trackers.training import NetworkLearner, Options, Schedule
-from trackers.weights import Layout
 
 _FRAMES_SEEN = 4_000_000
 
@@ -60,15 +60,19 @@ class RadioMap(NetworkLearner[RadioMapOptions, Stages]):
         self.keep(data.site, stages, trainer.history)
 
     def reset(self, site: Site) -> None:
-        self.layout.require(site)
-        self._area, self._locate = site.area, FrameLocator(self.network.locator)
+        self._placement = self.network.axes.on(site)
         self._track = FilteredTrack(self.network.motion)
 
+    @torch.inference_mode()
     def observe(self, obs: Observation) -> None:
-        self._track.add(float(obs["time"][0]), self._locate(obs))
+        mixture = self.network.locator.locate(streams_at(obs, self.layout.streams))
+        self._track.add(float(obs["time"][0]), Fixes(*(part.numpy() for part in mixture.values())))
 
     def estimate(self) -> FloatArray:
-        return self.network.axes.place(self._track.offset, self._area)
+        return self._placement.position(self._track.offset)
+
+    def covariance(self) -> FloatArray:
+        return self._placement.covariance(self._track.covariance)
 
     def smooth(self) -> FloatArray:
-        return self.network.axes.place(self._track.smooth(), self._area)
+        return self._placement.position(self._track.smooth())

@@ -4,8 +4,9 @@ import json
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
@@ -30,7 +31,7 @@ def save_checkpoint(path: Path, model: nn.Module, optimiser: Optimizer, progress
         tensors |= {f"{index}/{name}": value for name, value in state.items()}
     copies = {name: value.cpu().contiguous().clone() for name, value in tensors.items()}
     with atomic(path) as scratch:
-        save_file(copies, scratch, {"format": FORMAT, "history": json.dumps(progress.history)})
+        scratch.write_bytes(save(copies, {"format": FORMAT, "history": json.dumps(progress.history)}))
 
 
 def load_checkpoint(path: Path, model: nn.Module, optimiser: Optimizer) -> Progress:
@@ -50,4 +51,7 @@ def load_checkpoint(path: Path, model: nn.Module, optimiser: Optimizer) -> Progr
         raise RisenvError(f"Cannot resume from {path} ({error}). Delete it to train afresh.") from None
     state = {int(index): values for index, values in parts.items()}
     optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+    for parameter, moments in optimiser.state.items():  # fused Adam takes them to be laid out as it is
+        alike = {name: value for name, value in moments.items() if name.startswith("exp_avg")}
+        moments.update({name: torch.empty_like(parameter).copy_(value) for name, value in alike.items()})
     return progress

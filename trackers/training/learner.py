@@ -9,13 +9,14 @@ from pydantic import BaseModel, ValidationError
 from torch import nn
 
 from risenv.errors import RisenvError, suggest
+from risenv.evaluation.players.provenance import loaded
 from risenv.evaluation.protocols import AdaptationData, TrainingData
 from risenv.files import PathLike
 from risenv.site import Site
 from trackers import weights
+from trackers.layout import Layout
 from trackers.training.loop import Trainer
 from trackers.training.precision import find_device, seeded
-from trackers.weights import Layout
 
 
 class Options(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -101,7 +102,7 @@ class NetworkLearner(ABC, Generic[Settings, Network]):
         asked = self.options
         try:
             self.options = self.options_type(**asked.model_dump() | header["options"])
-            layout, history = Layout.model_validate(header["layout"]), header["history"]
+            layout, history = Layout.stored(path, header["layout"]), header["history"]
             with seeded(0):
                 network = self.build(layout)
             network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
@@ -117,6 +118,7 @@ class NetworkLearner(ABC, Generic[Settings, Network]):
                     f"{path} was trained with {option}={stored}; only training anew can change it."
                 )
         self._trained, self.history = (layout, network.eval()), history
+        loaded(self, path)
 
     def _require_weights(self) -> tuple[Layout, Network]:
         if self._trained is None:

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from risenv.errors import RisenvError
 from trackers.training.checkpoint import Progress, load_checkpoint, save_checkpoint
-from trackers.training.precision import mixed_precision, seeded
+from trackers.training.precision import CPU, mixed_precision, seeded
 from trackers.training.soap import Soap
 
 Batch = TypeVar("Batch")
@@ -55,7 +55,7 @@ class Trainer:
     """
 
     seed: int
-    device: torch.device = torch.device("cpu")  # noqa: RUF009 (immutable)
+    device: torch.device = CPU
     folder: Path | None = None
     progress: bool = True
     checkpoint_seconds: float = 15.0
@@ -94,7 +94,7 @@ class Trainer:
             for epoch in range(len(progress.history), schedule.epochs):
                 started = time.process_time()
                 rng = np.random.default_rng([self.seed, zlib.crc32(stage.encode()), epoch])
-                with seeded(int(rng.integers(2**63))):
+                with seeded(int(rng.integers(2**63)), self.device):
                     work = batches(epoch, rng)
                     model.train()
                     total = torch.zeros((), device=self.device)

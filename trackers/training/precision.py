@@ -1,12 +1,14 @@
 """Devices, number formats and seeds."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import torch
 from torch import Tensor, nn
 
 from risenv.errors import RisenvError
+
+CPU = torch.device("cpu")
 
 
 def find_device(name: str) -> torch.device:
@@ -38,8 +40,16 @@ class ExactLinear(nn.Linear):
 
 
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seed torch's generators inside the block, and leave the caller's as they were."""
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
-        torch.manual_seed(seed)
+def seeded(seed: int, device: torch.device = CPU) -> Iterator[None]:
+    """Seed the generators of the CPU and of `device` inside the block, and then restore the caller's.
+
+    No other device is touched: its driver may be one that torch cannot start.
+    """
+    with ExitStack() as restore:
+        restore.callback(torch.set_rng_state, torch.get_rng_state())
+        torch.default_generator.manual_seed(seed)
+        if device.type != "cpu":
+            backend = torch.get_device_module(device)
+            restore.callback(backend.set_rng_state, backend.get_rng_state(device), device)
+            backend.set_rng_state(torch.Generator(device).manual_seed(seed).get_state(), device)
         yield

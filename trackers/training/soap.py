@@ -60,7 +60,8 @@ def _follow_basis(state: dict[str, Tensor], gradient: Tensor, axis: int, step: i
     side = gradient if axis == 1 else gradient.mT
     if step == 1:
         state[f"covariance{axis}"] = (1 - MEMORY) * side @ side.mT
-        state[f"basis{axis}"] = torch.linalg.svd(state[f"covariance{axis}"].double()).U.float().contiguous()
+        vectors = torch.linalg.svd(state[f"covariance{axis}"].cpu().double()).U  # `mps` has no float64
+        state[f"basis{axis}"] = vectors.float().contiguous().to(gradient.device)
     covariance, basis = state[f"covariance{axis}"], state[f"basis{axis}"]
     if step % COVARIANCE_STEPS == 0:
         covariance.baddbmm_(side, side.mT, beta=MEMORY**COVARIANCE_STEPS, alpha=1 - MEMORY**COVARIANCE_STEPS)
@@ -70,7 +71,8 @@ def _follow_basis(state: dict[str, Tensor], gradient: Tensor, axis: int, step: i
         values = (power * basis).sum(1, keepdim=True)
         power = power / (values.amax(2, keepdim=True) + 1e-30) + 1e-7 * basis
         order = values.argsort(dim=2, descending=True, stable=True)
-        state[f"basis{axis}"] = fresh = torch.linalg.qr(power.take_along_dim(order, 2)).Q.contiguous()
+        fresh = torch.linalg.qr(power.take_along_dim(order, 2).cpu()).Q  # `mps` may lack it
+        state[f"basis{axis}"] = fresh = fresh.contiguous().to(gradient.device)
         # Both moments move over: a mean that met another direction's tiny variance would make a huge step.
         turn = fresh.mT @ basis
         for name, matrix in ("mean", turn), ("square", turn.square().clamp_(min=1e-12)):

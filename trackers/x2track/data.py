@@ -30,6 +30,7 @@ class Parts:
 
     Args:
         memory: For keeping parts, in bytes. The others are made again when they are read.
+        shift: What takes the episodes' positions into the network's coordinates, in metres.
         frozen_on: If the frame encoders are frozen, their device. The parts then hold their output.
 
     Attributes:
@@ -42,9 +43,10 @@ class Parts:
         network: TrackingNetwork,
         episodes: Sequence[Episode],
         memory: int = MEMORY,
+        shift: FloatArray | float = 0.0,
         frozen_on: torch.device | None = None,
     ) -> None:
-        self._network, self._episodes, self._frozen_on = network, episodes, frozen_on
+        self._network, self._episodes, self._shift, self._frozen_on = network, episodes, shift, frozen_on
         probed = range(0, len(episodes), -(-len(episodes) // PROBED_PERIODS))
         probe, scale = encode(network, (episodes[index] for index in probed)), len(episodes) / len(probed)
         self.samples = scale * len(probe.band)
@@ -58,7 +60,7 @@ class Parts:
     def _encode(self, part: int) -> Samples:
         # Interleaved, since neighbouring periods of a recording may all be in one corner of the area.
         indices = range(part, len(self._episodes), self.count)
-        samples = encode(self._network, (self._episodes[index] for index in indices))
+        samples = encode(self._network, (self._episodes[index] for index in indices), self._shift)
         return _with_frame_features(self._network, samples, self._frozen_on) if self._frozen_on else samples
 
 
@@ -70,9 +72,10 @@ def calibrate(network: TrackingNetwork, episodes: Sequence[Episode]) -> None:
             encoder.calibrate(_scheduled(chunk, band, name)[1:])
 
 
-def encode(network: TrackingNetwork, episodes: Iterable[Episode]) -> Samples:
+def encode(network: TrackingNetwork, episodes: Iterable[Episode], shift: FloatArray | float = 0.0) -> Samples:
     """The output of the complex encoders. `scheduled` must be in the order of the network's bands."""
-    return concatenate([_encode_chunk(network, chunk) for chunk in _chunks(episodes, CHUNK_BYTES)])
+    centre = network.regressor.centre - shift
+    return concatenate([_encode_chunk(network, chunk, centre) for chunk in _chunks(episodes, CHUNK_BYTES)])
 
 
 @torch.no_grad()
@@ -104,7 +107,7 @@ def _scheduled(episodes: list[Episode], band: int, stream: str) -> FloatArray:
     return np.array([silent, *sent])
 
 
-def _encode_chunk(network: TrackingNetwork, episodes: list[Episode]) -> Samples:
+def _encode_chunk(network: TrackingNetwork, episodes: list[Episode], centre: FloatArray) -> Samples:
     inputs = [
         frames.encode({name: _scheduled(episodes, band, name) for name in frames.streams})
         for band, frames in enumerate(network.bands)
@@ -122,6 +125,6 @@ def _encode_chunk(network: TrackingNetwork, episodes: list[Episode]) -> Samples:
         band,
         scheduled.cumsum(0)[step, band],
         np.concatenate([episode.time for episode in episodes])[step].astype(np.float32),
-        np.concatenate(positions)[step].astype(np.float32),
+        (np.concatenate(positions)[step] - centre).astype(np.float32),
         np.cumsum([0, *counts]),
     )

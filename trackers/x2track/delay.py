@@ -8,14 +8,13 @@ import math
 from functools import cache
 
 import numpy as np
+from scipy import fft
 
-from risenv.arrays import FloatArray, IntArray
-from risenv.numerics.elementary import log, product
-from risenv.numerics.jit import compiled
-from risenv.numerics.simd import LANES, convert, load, sqrt, store
-from trackers.weights import StreamLayout
+from risenv.arrays import FloatArray, IntArray, as_complex
+from trackers.layout import StreamLayout
 
-OVERSAMPLING = 1.4  # at least; the bins then fill whole vectors
+OVERSAMPLING = 1.4  # at least
+BINS_MULTIPLE = 16  # the CNN halves the length four times
 KAISER_BETA = 2.0
 LAGS = (1, 2, 3, 8, 16)
 FLOOR = 1e-7  # of power in observed units, so that a silent stream has a logarithm
@@ -23,7 +22,8 @@ FLOOR = 1e-7  # of power in observed units, so that a silent stream has a logari
 
 def delay_shape(stream: StreamLayout) -> tuple[int, int]:
     """The (delay bins, channels) of one sample."""
-    return _transform(stream.shape[3]).shape[0] * LANES, 2 * len(_neighbours(_axes(stream))[1])
+    bins = BINS_MULTIPLE * math.ceil(OVERSAMPLING * stream.shape[3] / BINS_MULTIPLE)
+    return bins, 2 * len(_neighbours(_axes(stream))[1])
 
 
 def delay_features(stream: StreamLayout, csi: FloatArray) -> FloatArray:
@@ -34,12 +34,20 @@ def delay_features(stream: StreamLayout, csi: FloatArray) -> FloatArray:
     over the links that are one lag apart along one axis: UE antennas, ports, rows or columns.
     """
     bins, channels = delay_shape(stream)
-    links = np.ascontiguousarray(csi, np.float32).reshape(
-        len(csi), math.prod(stream.shape[:3]), stream.shape[3], 2
+    (later, earlier), mean = _neighbours(_axes(stream))
+    links = as_complex(np.asarray(csi, np.float32)).reshape(
+        len(csi), math.prod(stream.shape[:3]), stream.shape[3]
     )
-    out = np.empty((len(csi), channels, bins), np.float32)
-    _correlate(links, _transform(stream.shape[3]), *_neighbours(_axes(stream)), out)
-    return out
+    features = np.empty((len(csi), channels // 2, 2, bins), np.float32)
+    for frame, out in zip(links, features, strict=True):  # one at a time, so that the products stay cached
+        y = fft.ifft(frame * _window(stream.shape[3]), bins, norm="forward", overwrite_x=True)
+        products = y.conj().take(earlier, 0)
+        products *= y.take(later, 0)
+        z = mean.dot(products.view(np.float32)).view(np.complex64)
+        amplitude = np.sqrt(abs(z) + FLOOR)
+        out[:, 0], out[:, 1] = z.real / amplitude, z.imag / amplitude
+        out[0] = np.log(amplitude[0]), amplitude[0]
+    return features.reshape(len(csi), channels, bins)
 
 
 def _axes(stream: StreamLayout) -> tuple[int, ...]:
@@ -49,56 +57,18 @@ def _axes(stream: StreamLayout) -> tuple[int, ...]:
 
 
 @cache
-def _transform(subcarriers: int) -> FloatArray:
-    """The inverse DFT, shape (blocks of bins, subcarriers, re/im, LANES)."""
-    bins = LANES * int(np.ceil(OVERSAMPLING * subcarriers / LANES))
+def _window(subcarriers: int) -> FloatArray:
     window = np.kaiser(subcarriers, KAISER_BETA)
-    turns = np.arange(bins).reshape(-1, 1, LANES) * np.arange(subcarriers)[:, None] / bins
-    weights = np.exp(2j * np.pi * turns) * (window / window.sum())[:, None]
-    return np.stack([weights.real, weights.imag], axis=2).astype(np.float32)
+    return (window / window.sum()).astype(np.float32)
 
 
 @cache
-def _neighbours(axes: tuple[int, ...]) -> tuple[IntArray, IntArray]:
-    """Pairs of links, shape (pairs, 2), and where each lag's pairs end. Lag 0 comes first."""
+def _neighbours(axes: tuple[int, ...]) -> tuple[IntArray, FloatArray]:
+    """Pairs of links (2, pairs), and the matrix (lags, pairs) that averages each lag's. Lag 0 is first."""
     links = np.arange(np.prod(axes)).reshape(axes)
     groups = [np.stack([links.ravel(), links.ravel()], axis=1)]
     for axis, size in enumerate(axes):
         line = np.moveaxis(links, axis, 0)
         groups += [np.stack([line[lag:].ravel(), line[:-lag].ravel()], axis=1) for lag in LAGS if lag < size]
-    return np.concatenate(groups), np.cumsum([len(group) for group in groups])
-
-
-@compiled
-def _correlate(
-    csi: FloatArray, transform: FloatArray, pairs: IntArray, ends: IntArray, out: FloatArray
-) -> None:
-    samples, links, subcarriers, _ = csi.shape
-    _, channels, bins = out.shape
-    y = np.empty((links, 2, LANES), np.float32)
-    zero = convert(0.0, np.float32)
-    for sample in range(samples):
-        for block in range(len(transform)):
-            for link in range(links):
-                # Four sums rather than two, so that no multiply-add waits for the one before.
-                re_re = im_im = re_im = im_re = zero
-                for k in range(subcarriers):
-                    at = (block * subcarriers + k) * 2 * LANES
-                    cosine, sine = load(transform, at), load(transform, at + LANES)
-                    re, im = csi[sample, link, k, 0], csi[sample, link, k, 1]
-                    re_re, im_im = re_re + cosine * re, im_im + sine * im
-                    re_im, im_re = re_im + sine * re, im_re + cosine * im
-                store(y, 2 * link * LANES, re_re - im_im)
-                store(y, (2 * link + 1) * LANES, re_im + im_re)
-            start = 0
-            for lag, end in enumerate(ends):
-                z_re = z_im = zero
-                for pair in range(start, end):
-                    a, b = 2 * LANES * pairs[pair, 0], 2 * LANES * pairs[pair, 1]
-                    term = product(load(y, a), load(y, a + LANES), load(y, b), 0.0 - load(y, b + LANES))
-                    z_re, z_im = z_re + term[0], z_im + term[1]
-                z_re, z_im, start = z_re / (end - start), z_im / (end - start), end
-                amplitude = sqrt(sqrt(z_re * z_re + z_im * z_im) + FLOOR)
-                at = (sample * channels + 2 * lag) * bins + block * LANES
-                store(out, at, z_re / amplitude if lag else log(amplitude))
-                store(out, at + bins, z_im / amplitude if lag else amplitude)
+    counts = np.array([len(group) for group in groups])
+    return np.concatenate(groups).T.copy(), np.diag(1 / counts).astype(np.float32).repeat(counts, axis=1)

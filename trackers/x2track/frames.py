@@ -1,23 +1,30 @@
 """The frame-level encoders (section IV-A1): from one band's CSI in one frame to a feature vector."""
 
-from collections.abc import Callable, Mapping
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from risenv.arrays import FloatArray, Observation
-from trackers.weights import StreamLayout
+from risenv.arrays import FloatArray
+from trackers.layout import StreamLayout
 from trackers.x2track.delay import delay_features, delay_shape
-from trackers.x2track.inference import Affine, ConvolutionBlock, Layer, chain
 
 FEATURES = 128  # L of Table I
 HIDDEN = 256
 BLOCKS = 4
 LARGEST = 6e4  # fits in float16
 Domain = Literal["delay", "frequency"]
+
+
+def weights_of(*layers: nn.Module) -> list[tuple[Any, ...]]:
+    """Each layer's parameters, for a block that applies them itself.
+
+    Tracking reads a few samples at a time, and would spend a third of a step on calling small modules.
+    """
+    return [tuple(layer.parameters()) for layer in layers]
 
 
 class ComplexEncoder(nn.Module):
@@ -75,33 +82,30 @@ class CNN(nn.Module):
 
     def __init__(self, length: int, channels: int, width: int) -> None:
         super().__init__()
-        self.blocks = [nn.Conv2d(channels, width, (1, 5), stride=(1, 2), padding=(0, 2))]
-        self.blocks += [nn.Conv2d(width, width, (1, 3), padding=(0, 1)) for _ in range(BLOCKS - 1)]
-        self.layers = nn.ModuleList(self.blocks)
+        self.layers = nn.ModuleList(
+            nn.Conv2d(width if block else channels, width, (1, 3 if block else 5)) for block in range(BLOCKS)
+        )
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.outputs = width * -(-length // 2**BLOCKS)
+        self._weights = weights_of(*self.layers)
 
     def forward(self, encoded: Tensor) -> Tensor:
         """Shape (samples, outputs) from (samples, length, channels), which is channels-last throughout."""
-        x = encoded[:, None].permute(0, 3, 1, 2)
-        for block, layer in enumerate(self.layers):
-            x = layer(x).relu_().permute(0, 2, 3, 1)
-            x = functional.layer_norm(x, x.shape[1:]).permute(0, 3, 1, 2)
+        x = encoded.unsqueeze(1).permute(0, 3, 1, 2)
+        for block, (weight, bias) in enumerate(self._weights):
+            x = torch.conv2d(x, weight, bias, (1, 1 if block else 2), (0, 1 if block else 2))
+            x = x.relu_().permute(0, 2, 3, 1)
+            x = torch.layer_norm(x, x.shape[1:]).permute(0, 3, 1, 2)
             if block:
                 x = functional.avg_pool2d(x, (1, 2), ceil_mode=True)
         return x.permute(0, 2, 3, 1).flatten(1)
-
-    def as_numpy(self) -> Layer:
-        return chain(*map(ConvolutionBlock, self.blocks))
 
 
 class Dense(nn.Linear):
     """The paper's dense encoder block: a linear layer and a ReLU."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return super().forward(input).relu_()
-
-    def as_numpy(self) -> Layer:
-        return Affine(self.weight, self.bias, relu=True)
+        return functional.linear(input, self.weight, self.bias).relu_()
 
 
 class FrameEncoder(nn.Module):
@@ -126,19 +130,5 @@ class FrameEncoder(nn.Module):
         """Shape (samples, FEATURES)."""
         device = encoded[0].device.type
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
-        joined = torch.cat([cnn(x.to(dtype)) for cnn, x in zip(self.cnns, encoded, strict=True)], 1)
+        joined = torch.cat([cnn(x.to(dtype)) for cnn, x in zip(self.by_stream, encoded, strict=True)], 1)
         return self.second(self.first(joined))
-
-    def as_numpy(self) -> Callable[[Observation], FloatArray]:
-        """From one observation's CSI to features of shape (1, FEATURES)."""
-        cnns = [cnn.as_numpy() for cnn in self.by_stream]
-        dense = chain(self.first.as_numpy(), self.second.as_numpy())
-
-        def run(obs: Observation) -> FloatArray:
-            parts = [
-                cnn(encoder.scaled(obs[name][None])[0].T.copy())
-                for name, encoder, cnn in zip(self.streams, self.encoders, cnns, strict=True)
-            ]
-            return dense(np.concatenate(parts, axis=None)[None])
-
-        return run

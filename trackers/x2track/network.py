@@ -1,16 +1,17 @@
 """The tracking function f = ξ ∘ χ ∘ ψ of eq. (12)."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from trackers.layout import Layout
 from trackers.training import ExactLinear
-from trackers.weights import Layout
 from trackers.x2track.frames import FEATURES, Dense, Domain, FrameEncoder
-from trackers.x2track.inference import Affine, Layer, chain
 from trackers.x2track.samples import Batch
-from trackers.x2track.sequence import SequenceEncoder, TimeEncoder
+from trackers.x2track.sequence import Periods, SequenceEncoder, TimeEncoder
 
 ROWS = 32  # torch compiles kernels for each new shape, so batches are padded to a multiple of this
 
@@ -27,23 +28,30 @@ class Head(nn.Module):
 
 
 class Regressor(Head):
-    """ξ: positions in metres, shape (samples, 3). It learns them in units of the area's spread."""
+    """ξ: offsets from `centre` in metres, shape (samples, 3). It learns them in units of the area's spread.
 
-    centre: Tensor
+    Attributes:
+        centre: Shape (3,). Stored as a buffer would be, but float64 and never on the device: float32 rounds
+            a UTM northing to half a metre, and some devices have nothing wider.
+    """
+
     spread: Tensor
 
     def __init__(self, layout: Layout) -> None:
         super().__init__(3)
-        low, high = torch.tensor(layout.low), torch.tensor(layout.high)
-        self.register_buffer("centre", (low + high) / 2)
-        self.register_buffer("spread", (high - low) / 12**0.5)
+        self.centre = layout.area.centre
+        self.register_buffer("spread", torch.tensor(layout.area.size).float() / 12**0.5)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.centre + self.spread * super().forward(features)
+        return self.spread * super().forward(features)
 
-    def as_numpy(self) -> Layer:
-        weight, bias = self.spread[:, None] * self.last.weight, self.centre + self.spread * self.last.bias
-        return chain(self.hidden.as_numpy(), Affine(weight, bias))
+    def _save_to_state_dict(self, destination: dict[str, Tensor], prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        destination[f"{prefix}centre"] = torch.tensor(self.centre)
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
+        self.centre = np.array(state.pop(f"{prefix}centre", torch.tensor(self.centre)).tolist())
+        super()._load_from_state_dict(state, prefix, *rest)
 
 
 class TrackingNetwork(nn.Module):
@@ -76,10 +84,13 @@ class TrackingNetwork(nn.Module):
         ]
         count, spare = len(batch.order), -len(batch.order) % ROWS
         tokens = functional.pad(torch.cat(by_band).index_select(0, batch.order), (0, 0, 0, spare))
-        return self.sequence(tokens, np.append(batch.starts, count + 1 + np.arange(spare)))[:count]
+        # The spare rows make periods of their own, none longer than the longest real one.
+        ends = np.arange(count + spare, count, -np.diff(batch.starts).max())[::-1]
+        periods = Periods(np.append(batch.starts, ends), tokens.device)
+        return self.sequence(tokens, periods)[:count]
 
     def forward(self, batch: Batch) -> Tensor:
-        """The position of every sample in metres, shape (samples, 3)."""
+        """Every sample's offset from the regressor's centre in metres, shape (samples, 3)."""
         return self.regressor(self.features(batch))
 
 

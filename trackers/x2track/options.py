@@ -46,14 +46,14 @@ class X2TrackOptions(Options, frozen=True):
         second = max(int(EPOCHS * stretch), 2 * parts) if self.epochs is None else self.epochs
         return self._schedule(first, self.frame_rate), self._schedule(second, self.learning_rate)
 
-    def adaptation_schedule(self, shift: float) -> Schedule:
-        """The rates fall with the root of `shift`: long steps would undo what a small shift left intact.
+    def adaptation_schedule(self, lost: float) -> Schedule:
+        """The rates fall with the root of `lost`: long steps would undo what a small shift left intact.
 
         Args:
-            shift: The error in the target before adaptation, as a share of the error of the area's centre.
+            lost: The error in the target before adaptation, as a share of the error of the area's centre.
         """
         factors = {"network.regressor.": self.regressor_rate / self.adapt_rate}
-        rate = self.adapt_rate * min(shift, 1) ** 0.5
+        rate = self.adapt_rate * min(lost, 1) ** 0.5
         return replace(self._schedule(self.adapt_epochs, rate), rate_factors=factors)
 
     def _schedule(self, epochs: int, learning_rate: float) -> Schedule:

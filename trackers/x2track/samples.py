@@ -24,7 +24,7 @@ class Batch:
         times: For each band, in seconds, shape (rows,).
         order: Each sample's place among the rows of all bands, shape (samples,).
         starts: Where each period starts and the last one ends, shape (periods + 1,).
-        position: In metres, shape (samples, 3); zero where there is no label.
+        position: From the regressor's centre in metres, shape (samples, 3); zero where there is no label.
         weight: Sums to 1 over each period's labelled samples, as in eq. (9), shape (samples,).
     """
 
@@ -53,7 +53,7 @@ class Samples:
         inputs: For each band, a tensor for each stream, or just one of cached frame features. Row 0 is zero.
         band, row: Where each sample's input is, shape (samples,).
         time: In seconds, shape (samples,).
-        position: In metres, shape (samples, 3); NaN where there is no label.
+        position: From the regressor's centre in metres, shape (samples, 3); NaN where there is no label.
         starts: Shape (periods + 1,).
     """
 

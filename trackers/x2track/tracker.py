@@ -11,9 +11,9 @@ from risenv.errors import RisenvError
 from risenv.evaluation.players.registry import find_weights
 from risenv.evaluation.protocols import AdaptationData, TrainingData
 from risenv.site import Site
+from trackers.layout import Layout
 from trackers.training import NetworkLearner
 from trackers.training.precision import seeded
-from trackers.weights import Layout
 from trackers.x2track.adaptation import OBJECTIVES, CrossDomain, train_across_domains
 from trackers.x2track.data import MEMORY, PART_PERIODS, Parts, calibrate
 from trackers.x2track.network import TrackingNetwork
@@ -21,7 +21,7 @@ from trackers.x2track.options import X2TrackOptions
 from trackers.x2track.pretraining import mean_error, train_frames, train_sequences
 from trackers.x2track.samples import Samples
 from trackers.x2track.sequence import SequenceEncoder, Transformer
-from trackers.x2track.streaming import Period, Prepared
+from trackers.x2track.streaming import Period, Reader
 
 HELD_OUT = 10  # an adaptation validates on one in this many of its labelled periods
 
@@ -34,27 +34,24 @@ class X2Track(NetworkLearner[X2TrackOptions, TrackingNetwork]):
     reads_geometry = False
     fit_options = ("start", "frames", "frozen", "frame_epochs", "epochs", "frame_rate", "learning_rate")
     sequence_encoder: Callable[[], SequenceEncoder] = Transformer
-    _prepared: Prepared | None = None
     _period: Period | None = None
 
     def build(self, layout: Layout) -> TrackingNetwork:
         return TrackingNetwork(layout, self.options.domain, self.options.width, self.sequence_encoder())
 
     def reset(self, site: Site) -> None:
-        self.layout.require(site)
-        if self._prepared is None or self._prepared.network is not self.network:
-            self._prepared = Prepared(self.network)
+        self._centre = self.network.regressor.centre + self.layout.require(site)
         columns = [site.bands.index(band) for band in self.layout.bands]
-        self._period = Period(self._prepared, columns, self.layout.duration)
+        self._period = Period(Reader(self.network), columns, self.layout.duration)
 
     def observe(self, obs: Observation) -> None:
         self._current().observe(obs)
 
     def estimate(self) -> FloatArray:
-        return self._current().estimate()
+        return self._current().estimate() + self._centre
 
     def smooth(self) -> FloatArray:
-        return self._current().smooth()
+        return self._current().smooth() + self._centre
 
     def fit(self, data: TrainingData, *, seed: int) -> None:
         """Both steps of pre-training."""
@@ -82,6 +79,11 @@ class X2Track(NetworkLearner[X2TrackOptions, TrackingNetwork]):
         options, trainer = self.options, self.trainer(data, seed)
         self._require_order(data.site)
         objective, network = OBJECTIVES[options.method], deepcopy(self.network)
+        # The adapted weights are in the target's coordinates, and the source may have an origin of its own.
+        moved = self.layout.shift(data.site)
+        network.regressor.centre = network.regressor.centre + moved
+        source = getattr(data.source, "site", None)
+        shifts = {"source": moved - (self.layout.shift(source) if source else 0.0)}
         held_out = len(data.labelled) // HELD_OUT
         episodes: dict[str, Sequence[Episode]] = {
             "source": data.source[:PART_PERIODS],
@@ -96,13 +98,16 @@ class X2Track(NetworkLearner[X2TrackOptions, TrackingNetwork]):
                 )
         with seeded(seed):
             model = CrossDomain(network, objective, options.domain_weight)
-        parts = {term: Parts(network, episodes[term], MEMORY // len(terms)) for term in terms}
-        shift = _shift(self.network, parts["labelled"][0], data.site) if objective.labelled else 1.0
+        parts = {
+            term: Parts(network, episodes[term], MEMORY // len(terms), shifts.get(term, 0.0))
+            for term in terms
+        }
+        lost = _share_lost(self.network, parts["labelled"][0], data.site) if objective.labelled else 1.0
         train_across_domains(
             trainer,
             model,
             objective,
-            options.adaptation_schedule(shift),
+            options.adaptation_schedule(lost),
             min(options.adapt_steps, max(map(len, episodes.values()))),
             -(-options.batch // 2),
             {term: each.__getitem__ for term, each in parts.items()},
@@ -136,7 +141,7 @@ class X2Track(NetworkLearner[X2TrackOptions, TrackingNetwork]):
         return donor.network
 
     def _require_order(self, site: Site) -> None:
-        self.layout.require(site)
+        self.layout.require_shapes(site)
         if site.bands != self.layout.bands or list(site.streams) != list(self.layout.streams):
             raise RisenvError(
                 f"To train on from these weights, list the streams as {', '.join(self.layout.streams)}."
@@ -150,7 +155,7 @@ def _validation(
 
 
 @torch.no_grad()
-def _shift(network: TrackingNetwork, labelled: Samples, site: Site) -> float:
+def _share_lost(network: TrackingNetwork, labelled: Samples, site: Site) -> float:
     """The network's error as a share of that of always answering the area's centre."""
     return mean_error(network, labelled, torch.device("cpu")) / max(float(site.area.size.mean()) / 4, 1e-9)
 

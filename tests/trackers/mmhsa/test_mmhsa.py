@@ -45,7 +45,7 @@ def test_tracking_gives_what_the_trained_network_gives(env, patch):
     stages = tracker.network
     stages.regressor.gains.fill_(0.7)
     offsets = stages.regressor(Frames.of(labelled_steps(data[:1]), stages.axes).streams).detach().numpy()
-    expected = stages.axes.place(offsets, data.site.area)
+    expected = stages.axes.on(data.site).position(offsets)
     np.testing.assert_allclose(online(tracker, data.site, data[0]), expected, atol=1e-3)
 
 

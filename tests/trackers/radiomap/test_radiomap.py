@@ -8,7 +8,6 @@ from scipy.stats import multivariate_t
 import risenv
 from trackers.frames import Frames, labelled_steps
 from trackers.radiomap import RadioMap, training
-from trackers.radiomap.inference import FrameLocator
 from trackers.radiomap.network import Mixture
 
 
@@ -17,17 +16,6 @@ def calibrated(env, episodes):
     stages = RadioMap(beams=32, width=16).new_network(data.site, seed=0)
     training.calibrate(stages, risenv.TrainingData(data.site, data, ()), seed=0)
     return data, stages
-
-
-def test_tracking_gives_what_the_trained_network_gives_also_with_a_silent_band():
-    data, stages = calibrated("RISTrack", 10)
-    assert not data[0].scheduled.all()
-    with torch.no_grad():
-        expected = stages.locator.locate(Frames.of(labelled_steps(data[:1]), stages.axes).streams)
-    locate = FrameLocator(stages.locator)
-    for step, obs in enumerate(data[0].observations()):
-        for name, part in locate(obs)._asdict().items():
-            np.testing.assert_allclose(part[0], expected[name][step], rtol=1e-3, atol=1e-3)
 
 
 def test_the_modes_hold_nearly_all_of_a_dma_frames_signal():

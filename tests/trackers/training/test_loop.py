@@ -71,6 +71,25 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(optimiser, tmp_path):
     assert same(finished, resumed) and not epochs_run
 
 
+def test_adam_resumes_with_weights_that_are_stored_channels_last(tmp_path):
+    def run(folder, stop_at=None):
+        with seeded(0):
+            model = nn.Conv2d(2, 3, (1, 3)).to(memory_format=torch.channels_last)
+
+        def batches(epoch, rng):
+            if epoch == stop_at:
+                raise KeyboardInterrupt
+            return INPUTS.view(4, 16, 2, 1, 3)
+
+        trainer, schedule = Trainer(0, folder=folder, checkpoint_seconds=0), Schedule(3, optimiser="adam")
+        trainer.run("toy", model, schedule, batches=batches, loss=lambda x: model(x).mean(), validate=None)
+        return model
+
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path, stop_at=1)
+    assert same(run(tmp_path), run(None))
+
+
 def test_a_damaged_checkpoint_is_named(tmp_path):
     fit(Trainer(0, folder=tmp_path))
     (path,) = tmp_path.iterdir()

@@ -3,53 +3,37 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import softmax
 
-from baselines.gru import GRUPair
 from risenv.arrays import as_complex
-from trackers.training.precision import seeded
-from trackers.weights import StreamLayout
-from trackers.x2track.attention import ROW, attend, attend_with_torch
+from trackers.layout import StreamLayout
 from trackers.x2track.delay import KAISER_BETA, delay_features
 from trackers.x2track.frames import CNN, FEATURES, ComplexEncoder
+from trackers.x2track.sequence import HEADS, Periods, attend
 
 STREAM = StreamLayout(band="b", kind="ris", shape=(2, 1, 6, 20, 2), grid=(2, 3))
 LENGTHS = st.lists(st.integers(1, 20), min_size=1, max_size=4)
 
 
-def assert_same_values_and_gradients(fast, plain, inputs):
-    upstream = torch.randn_like(plain)
-    torch.testing.assert_close(fast, plain, atol=1e-4, rtol=1e-4)
-    slopes = [torch.autograd.grad(output, inputs, upstream) for output in (fast, plain)]
-    torch.testing.assert_close(*slopes, atol=1e-3, rtol=1e-3)
-
-
 @settings(max_examples=15)
-@given(LENGTHS, st.sampled_from([0.1, 1.0, 5.0]))
-def test_compiled_attention_is_that_of_torch(lengths, scale):
+@given(LENGTHS)
+def test_attention_stays_within_each_period(lengths):
     starts = np.cumsum([0, *lengths])
-    with seeded(0):
-        x = (scale * torch.randn(sum(lengths), ROW)).requires_grad_()
-        assert_same_values_and_gradients(attend(x, starts), attend_with_torch(x, starts), [x])
-
-
-@settings(max_examples=15)
-@given(LENGTHS, st.sampled_from([1.0, 30.0]))
-def test_the_compiled_gru_is_that_of_torch(lengths, scale):
-    starts = np.cumsum([0, *lengths])
-    with seeded(0):
-        pair, x = GRUPair(), (scale * torch.randn(sum(lengths), FEATURES)).requires_grad_()
-        pair.gru.reset_parameters()
-        assert_same_values_and_gradients(pair(x, starts), pair.with_torch(x, starts), [x, *pair.parameters()])
+    x = np.random.default_rng(0).normal(size=(sum(lengths), 3, FEATURES // HEADS, HEADS))
+    expected = []
+    for period in np.split(x, starts[1:-1]):
+        query, key, value = period.swapaxes(0, 1)
+        weights = softmax(np.einsum("qdh,kdh->qkh", query, key) / np.sqrt(FEATURES // HEADS), axis=1)
+        expected.append(np.einsum("qkh,kdh->qdh", weights, value).reshape(-1, FEATURES))
+    found = attend(torch.tensor(x).flatten(1), Periods(starts, torch.device("cpu")))
+    np.testing.assert_allclose(found, np.concatenate(expected), atol=1e-9)
 
 
 @settings(max_examples=15)
 @given(st.integers(1, 70), st.integers(1, 7), st.integers(2, 9))
-def test_the_cnn_tracks_as_it_trains(length, channels, width):
-    with seeded(0), torch.no_grad():
-        cnn, x = CNN(length, channels, width), torch.randn(1, length, channels)
-        expected = cnn(x)[0]
-    assert len(expected) == cnn.outputs
-    np.testing.assert_allclose(cnn.as_numpy()(x[0].numpy()).ravel(), expected, atol=2e-3)
+def test_the_cnn_states_its_outputs(length, channels, width):
+    cnn = CNN(length, channels, width)
+    assert cnn(torch.ones(2, length, channels)).shape == (2, cnn.outputs)
 
 
 def test_delay_features_follow_their_formula_and_ignore_a_common_phase():

@@ -25,7 +25,7 @@ def steps(episode, rows):
 
 @torch.no_grad()
 def whole_sequence(network, episode):
-    by_sample = network(batch_of(network, [episode])).numpy()
+    by_sample = network(batch_of(network, [episode])).numpy() + network.regressor.centre
     counts = episode.scheduled.sum(1).astype(int)
     return np.add.reduceat(by_sample, np.cumsum(counts) - counts) / counts[:, None]
 
@@ -74,19 +74,20 @@ def test_silence_and_zeros_give_finite_estimates(scrambled, episodes):
 class Windows:
     """Stands for a network. It places a sample at (its number, samples before it, samples after it)."""
 
-    centre = np.zeros(3)
-
     def __init__(self):
-        self.frames = [lambda obs: np.full((1, 3), obs["number"], np.float32)]
-        self.clocks, self.times = [self.clock], []
+        self.times = []
 
-    def clock(self, features, times):
-        self.times.append(times)
-        return features
+    def features(self, band, obs):
+        return obs["number"]
+
+    def tag(self, features, bands, times):
+        return np.column_stack([features, times])
 
     def locate(self, tokens):
-        places = np.arange(len(tokens))
-        return np.stack([tokens[:, 0], places, places[::-1]], 1)
+        numbers, times = np.concatenate(tokens).T
+        self.times.append(times)
+        places = np.arange(len(numbers))
+        return np.stack([numbers, places, places[::-1]], 1)
 
 
 @pytest.mark.parametrize(("gap", "window"), [(1e-3, CONTEXT), (2**-6, 33), (0.75, 1)])
