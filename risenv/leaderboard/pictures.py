@@ -11,7 +11,7 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from risenv import plots
-from risenv.drawing.style import FAINT, VERBATIM, line_style, new_axes
+from risenv.drawing.style import FAINT, VERBATIM, legend, line_style, new_axes
 from risenv.evaluation.results import cells
 from risenv.evaluation.results.ranking import Row, Table
 from risenv.leaderboard.grids import best
@@ -21,6 +21,7 @@ from risenv.plots.curves import draw_cdf, draw_sweep
 
 _DOTS_PER_INCH = 130
 _MOST_CURVES = 12
+_LEGEND_CHARACTERS = 70
 _PDF_SCALE = 0.75  # so that the text can still be read at the width of a paper's column
 
 
@@ -31,6 +32,7 @@ def draw(board: Board) -> dict[str, bytes]:
     def keep(ax: Axes, name: str, caption: str) -> Picture:
         png, pdf = f"plots/{name}.png", f"plots/{name}.pdf"
         assert isinstance(ax.figure, Figure)
+        _move_legend_below(ax, ax.figure)
         files[png], files[pdf] = _as_png(ax.figure), _as_pdf(ax.figure)
         return Picture(png, pdf, caption, *Image.open(io.BytesIO(files[png])).size)
 
@@ -67,6 +69,18 @@ def _scores(table: Table, rows: list[Row]) -> Axes:
     ax.set(xlabel=cells.score_name(table), ylim=(-0.6, len(rows) - 0.4))
     ax.grid(color=FAINT, lw=0.6)
     return ax
+
+
+def _move_legend_below(ax: Axes, figure: Figure) -> None:
+    """Nobody will move it by hand, so it must cover no curve."""
+    if (box := ax.get_legend()) is None:
+        return
+    labels = [text.get_text() for text in box.get_texts()]
+    entries = [(line, label) for line, label in zip(box.legend_handles, labels, strict=True) if line]
+    columns = max(1, _LEGEND_CHARACTERS // (8 + max(map(len, labels))))
+    box.remove()
+    legend(figure, entries, loc="outside lower center", ncols=columns)
+    figure.set_figheight(figure.get_figheight() + 0.25 * math.ceil(len(labels) / columns))
 
 
 def _as_png(figure: Figure) -> bytes:

@@ -52,7 +52,8 @@ class Sweep:
         key = _swept_key(results, key)
         others = [other for other in _varying(results) if other != key]
         several = len({result.domain.name for result in results}) > 1
-        values, groups = {}, defaultdict(list)
+        values: dict[int, Any] = {}
+        groups = defaultdict(list)
         for result in results:
             settings = flatten(result.configuration) | result.domain.overrides
             if key in settings:
