@@ -5,6 +5,7 @@ import pytest
 
 import risenv
 from risenv.evaluation.results.result import Problem
+from tests.evaluation.conftest import project  # noqa: F401
 from tests.evaluation.support import AWKWARD_NAMES, domain, made_up, stage
 
 

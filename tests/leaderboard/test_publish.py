@@ -13,7 +13,7 @@ import risenv
 from risenv.config.variants import about, variant_names
 from risenv.evaluation.results.storage import write_result
 
-SCRIPT = Path(__file__).parents[3] / "docs" / "leaderboard" / "publish.py"
+SCRIPT = Path(__file__).parents[2] / "docs" / "leaderboard" / "publish.py"
 pytestmark = pytest.mark.usefixtures("project")
 
 SHIPPING = """

@@ -69,12 +69,13 @@ def rows(
 ) -> Iterator[Row]:
     """Rows of numbers, and the markers between them. Titles may stand above them, and a note after each."""
     started = False
-    for number, line in enumerate(_with_points(lines or _read_lines(file)), start=1):
+    plain = "\n".join(_with_points(lines or _read_lines(file))).translate(_PLAIN)
+    for number, line in enumerate(plain.split("\n"), start=1):
         try:
-            values = list(map(float, fields := _fields(line)))
+            values = list(map(float, fields := line.split()))
         except ValueError:
-            if fields[0].partition("#")[0] in markers and len(_fields(line.partition("#")[0])) == 1:
-                yield fields[0].partition("#")[0]
+            if (marker := line.partition("#")[0].strip()) in markers:
+                yield marker
                 continue
             try:
                 values = _among_words(fields, columns or 1, started)
