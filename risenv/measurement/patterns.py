@@ -15,7 +15,7 @@ import numpy as np
 
 from risenv.arrays import SPEED_OF_LIGHT, ComplexArray, FloatArray
 from risenv.numerics.elementary import phasor, product
-from risenv.numerics.jit import compiled, inlined
+from risenv.numerics.jit import inlined
 from risenv.numerics.random import complex_normals
 from risenv.numerics.simd import LANES, convert, fabs, load, load_complex, store, store_complex
 from risenv.propagation.channel import Channel
@@ -224,7 +224,7 @@ def _add_series(
         store_complex(pilots, start, count, old_re + re, old_im + im)
 
 
-@compiled
+@inlined
 def add_patterns(
     pilots: ComplexArray,
     coefficients: ComplexArray,

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from risenv.arrays import ComplexArray, FloatArray
-from risenv.measurement.patterns import add_patterns, faded, find_ways
+from risenv.arrays import ComplexArray, FloatArray, IntArray
+from risenv.measurement.patterns import Ways, add_patterns, faded, find_ways
 from risenv.measurement.radio import Radio, clock_error, disturb
 from risenv.measurement.sounding import Sounder
+from risenv.numerics.jit import compiled
 from risenv.numerics.random import label, uniforms
 from risenv.propagation.channel import Channel
 from risenv.propagation.kernel import diffuse_key
@@ -90,16 +92,16 @@ class Probing:
     """A run of steps whose channel is known, and whose pilots wait for their patterns."""
 
     def __init__(self, prober: Prober, steps: Steps, arrivals: Mapping[str, Arrivals]) -> None:
-        self._prober, self._key, self._frames = prober, steps.key, steps.frames.tolist()
-        self.band = prober.band
+        self._prober, self.band = prober, prober.band
+        self._frames, self._radio = (steps.key, steps.frames), tuple(prober.radio)
         self.sent: list[float] = steps.scheduled[:, prober.band].tolist()
         self._direct = [sounder.sound(steps, arrivals[name]) for name, sounder in prober.direct.items()]
         self._noise = np.array([prober.pilots.noise])
         self._surfaces = []
         for link, first, ways in prober.surfaces:
-            paths, diffuse, draws, _, fading = arrivals[link.route.stream]
-            ways = ways if fading is None else faded(ways, fading)
-            self._surfaces.append((link.label, first, ways, paths, diffuse.tolist(), draws.tolist()))
+            heard = arrivals[link.route.stream]
+            ways = ways if heard.fading is None else faded(ways, heard.fading)
+            self._surfaces.append((link.label, first, tuple(ways), heard[:3]))
 
     def measure(self, step: int, coefficients: ComplexArray | None = None) -> FloatArray:
         """One step's pilots in observed units, float32, of the stream's shape; zero if the band is silent.
@@ -107,33 +109,55 @@ class Probing:
         Args:
             coefficients: Of the patterns, shape (pilots, elements); by default the codebook's.
         """
-        prober, key, frame = self._prober, self._key, self._frames[step]
+        prober = self._prober
         csi = np.zeros(prober.shape, np.float32)
         if not self.sent[step]:
             return csi
         coefficients = prober.codebook if coefficients is None else coefficients
-        pilots = csi.view(np.complex64).reshape(prober.shape[:-1])
-        gain, lag = clock_error(prober.radio, key, frame)
-        for link, first, ways, paths, diffuse, draws in self._surfaces:
-            for antenna in range(len(pilots)):
-                own = diffuse_key(key, link, draws[step], antenna) if diffuse[step] else 0
-                add_patterns(
-                    pilots[antenna],
-                    coefficients,
-                    first,
-                    paths[step, antenna],
-                    gain,
-                    lag,
-                    ways,
-                    diffuse[step],
-                    own,
-                )
+        for surface in self._surfaces:
+            _add_surface(csi, coefficients, step, self._frames, surface, self._radio)
         for direct in self._direct:  # last, so that its size rounds the surfaces' sum only once
             csi += direct[step]
         noise = prober.pilots.noise_under(coefficients).ravel() if prober.pilots.waveguide else self._noise
-        disturb(pilots.reshape(-1), noise, len(pilots), prober.radio, key, frame)
+        _add_noise(csi, noise, step, self._frames, self._radio)
         return csi
 
     def with_codebook(self) -> FloatArray:
         """Every step's pilots, shape (steps, *stream.shape)."""
-        return np.array([self.measure(step) for step in range(len(self._frames))])
+        return np.array([self.measure(step) for step in range(len(self.sent))])
+
+
+# numba takes plain tuples several times faster than named ones, so these two name them again.
+@compiled
+def _add_surface(
+    csi: FloatArray,
+    coefficients: ComplexArray,
+    step: int,
+    steps: tuple[int, IntArray],
+    surface: tuple[Any, ...],
+    radio: tuple[Any, ...],
+) -> None:
+    (key, frames), (link, first, ways, (paths, diffuse, draws)) = steps, surface
+    gain, lag = clock_error(Radio(*radio), key, frames[step])
+    pilots = csi.reshape(-1).view(np.complex64).reshape(csi.shape[:4])
+    for antenna in range(len(pilots)):
+        own = diffuse_key(key, link, draws[step], antenna)
+        add_patterns(
+            pilots[antenna],
+            coefficients,
+            first,
+            paths[step, antenna],
+            gain,
+            lag,
+            Ways(*ways),
+            diffuse[step],
+            own,
+        )
+
+
+@compiled
+def _add_noise(
+    csi: FloatArray, variances: FloatArray, step: int, steps: tuple[int, IntArray], radio: tuple[Any, ...]
+) -> None:
+    key, frames = steps
+    disturb(csi.reshape(-1).view(np.complex64), variances, len(csi), Radio(*radio), key, frames[step])

@@ -1,6 +1,6 @@
 """Per-element CSI: the measurement with one element on at a time, as in eq. (6) of Hu et al. (2024)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,7 +46,7 @@ class Sounder:
     def __init__(self, channel: Channel, band: int, radio: Radio, noise_variance: float | FloatArray) -> None:
         link, gains, variances = channel.link, channel.onward(), np.array(noise_variance, float).ravel()
         sensitive = link.kind == "direct" or 0 < variances.min() < 10 ** (-_FLOAT32_UP_TO_DB / 10)
-        self._radio, self._shape = radio, link.shape
+        self._radio, self._shape = tuple(radio), link.shape
         self._hardware = _Hardware(
             band,
             link.label,
@@ -63,7 +63,7 @@ class Sounder:
             hardware = hardware._replace(onward=hardware.onward * arrivals.fading.repeat(self._shape[3], 1))
         csi = np.empty((count, *self._shape), np.float32)
         flat = csi.reshape(count, -1).view(np.complex64)
-        _sound(flat, steps[:3], arrivals[:3], hardware, self._radio)
+        _sound(flat, steps[:3], arrivals[:3], hardware[:], self._radio)
         return csi
 
 
@@ -72,10 +72,11 @@ def _sound(
     csi: ComplexArray,
     steps: tuple[int, IntArray, FloatArray],
     arrivals: tuple[Paths, FloatArray, IntArray],
-    hardware: _Hardware,
-    radio: Radio,
+    link: tuple[Any, ...],
+    receiver: tuple[Any, ...],
 ) -> None:
     """Fill `csi` (steps, ue antennas · ports · elements · subcarriers), a frame at a time."""
+    hardware, radio = _Hardware(*link), Radio(*receiver)  # numba takes plain tuples several times faster
     key, frames, scheduled = steps
     paths, diffuse, draws = arrivals
     antennas, onward = paths.shape[1], hardware.onward

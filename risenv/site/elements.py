@@ -65,8 +65,9 @@ def coefficient(turns: Any, law: Law) -> tuple[Any, Any]:
 
 
 @compiled
-def fill_coefficients(out: ComplexArray, phases: FloatArray, law: Law) -> bool:
-    """The complex64 coefficients of flat, contiguous phases in radians, and whether all are finite."""
+def fill_coefficients(out: ComplexArray, radians: FloatArray, limits: tuple[bool, float, float]) -> bool:
+    """The complex64 coefficients of contiguous phases under a `Law`, and whether all are finite."""
+    law, phases = Law(*limits), radians.reshape(-1)
     tail = np.zeros(LANES, phases.dtype)
     whole = len(phases) // LANES * LANES
     for index in range(whole, len(phases)):
@@ -74,9 +75,9 @@ def fill_coefficients(out: ComplexArray, phases: FloatArray, law: Law) -> bool:
     faults = convert(0.0, np.float64)
     for start in range(0, len(phases), LANES):
         # In float64, so that a phase beside the border between two levels takes the right one.
-        radians = convert(load(phases, start) if start < whole else load(tail, 0), np.float64)
-        faults = faults + (radians - radians)
-        re, im = coefficient(radians * (0.5 / math.pi), law)
+        lanes = convert(load(phases, start) if start < whole else load(tail, 0), np.float64)
+        faults = faults + (lanes - lanes)
+        re, im = coefficient(lanes * (0.5 / math.pi), law)
         store_complex(out, start, len(phases) - start, re, im)
     store(tail, 0, convert(faults, phases.dtype))
     return bool(tail.sum() == 0)

@@ -1,9 +1,10 @@
 """What a tracker is told of the patterns that it may choose."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,9 +12,6 @@ from numpy.typing import ArrayLike
 from risenv.arrays import SPEED_OF_LIGHT, ComplexArray, FloatArray
 from risenv.errors import RisenvError
 from risenv.site.fixed import Fixed
-
-if TYPE_CHECKING:
-    from risenv.site.elements import Law
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,28 +94,31 @@ class Pilots(Fixed):
         return list(map(slice, ends, ends[1:]))
 
     @cached_property
-    def _law(self) -> "Law":
-        from risenv.site.elements import make_law  # loads numba
+    def _hardware(self) -> tuple[Callable[..., bool], tuple[Any, ...], ComplexArray | None]:
+        from risenv.site.elements import fill_coefficients, make_law  # loads numba
 
-        return make_law(self.waveguide is not None, self.phase_bits, self.min_amplitude)
+        guide = self.waveguide
+        guided = None if guide is None else (guide.amplitude * np.exp(1j * guide.phase)).astype(np.complex64)
+        return fill_coefficients, make_law(guide is not None, self.phase_bits, self.min_amplitude)[:], guided
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_hardware"}
 
     def coefficients(self, phases: ArrayLike) -> ComplexArray:
         """What flawless hardware makes of phases (..., elements) in radians, as complex64.
 
         A DMA's phases are clipped to ±π/2, and its coefficients include the waveguide and the conjugate.
         """
-        import risenv.site.elements as elements  # loads numba
-
-        radians = real_phases(phases, "phases")
+        (fill, law, guided), radians = self._hardware, real_phases(phases, "phases")
         if radians.shape[-1:] != (len(self.elements),):
             raise RisenvError(
                 f"phases should have the shape (..., {len(self.elements)}), not {radians.shape}."
             )
         found = np.empty(radians.shape, np.complex64)
-        if not elements.fill_coefficients(found.reshape(-1), radians.reshape(-1), self._law):
+        if not fill(found, radians, law):
             raise RisenvError("The phases should be finite, and some are NaN or infinite.")
         if guide := self.waveguide:
-            found *= guide.amplitude * np.exp(1j * guide.phase)
+            found *= guided
             if guide.power_limit is not None:
                 power = np.square(np.abs(found)).sum(-1, keepdims=True)
                 found *= np.sqrt(guide.power_limit / np.maximum(power, guide.power_limit))
@@ -149,13 +150,15 @@ class Pilots(Fixed):
         """`noise_variance`, from the phases' coefficients (pilots, elements)."""
         if self.waveguide is None:
             return np.full(coefficients.shape[:-1], self.noise)
-        by_strip = np.square(np.abs(coefficients)).reshape(*coefficients.shape[:-1], *self.surfaces[0].grid)
-        gains = by_strip.sum(-1, dtype=float) + self.waveguide.chain_noise
+        parts = coefficients.view(np.float32).reshape(*coefficients.shape[:-1], self.surfaces[0].grid[0], -1)
+        gains = np.vecdot(parts, parts).astype(float) + self.waveguide.chain_noise
         return self.noise * (gains.mT if gains.ndim > 1 else gains)
 
 
 def real_phases(phases: ArrayLike, name: str) -> FloatArray:
     """A user's phases as a contiguous array of float32 or float64."""
+    if type(phases) is np.ndarray and phases.dtype.char in "fd" and phases.flags.c_contiguous:
+        return phases
     try:
         values = np.asarray(phases)
     except (ValueError, TypeError, RuntimeError):

@@ -10,10 +10,8 @@ import numpy as np
 import quadriga_lib
 
 import risenv
-from risenv.episodes.simulator import episode_key
 from risenv.episodes.sources import open_source
-from risenv.propagation.kernel import GAIN_RE, lay_out, radiate
-from risenv.propagation.model import Steps
+from risenv.propagation.kernel import lay_out, radiate
 from tests.benchmarks.peers import at_best_batch, noise_jobs
 from tests.benchmarks.timing import best_times, endless, play_episode, report
 from tests.support import ONE_BAND, power
@@ -23,25 +21,22 @@ FRAMES = 50
 
 
 class RISLink:
-    """The 28 GHz link from the UE to the RIS over one period, for both simulators."""
+    """The 28 GHz link from the UE to the RIS over one episode, for both simulators."""
 
-    def __init__(self, stride):
-        config = ONE_BAND | {"bands.mmwave.surfaces.ris.stride": stride, "propagation.los": "always"}
-        source = open_source("RISTrack", config)
+    def __init__(self, variant, config, tile=64):
+        source = open_source(variant, config)
         self.stream, link = source.site.streams["mmwave_ris"], source.links["mmwave_ris"]
-        episode = source.episode("train", 0)
-        steps = Steps(episode_key("train", 0), np.arange(FRAMES), episode.scheduled, episode.position)
-        self.paths = source.propagation.arrivals(link, steps).paths
+        steps, arrivals, _ = next(source.propagate("train", 0, None, FRAMES))
+        self.paths, self.bandwidth = arrivals["mmwave_ris"].paths, link.band.bandwidth
         self.layout = lay_out(self.stream.elements, self.stream.frequencies)
 
         offsets, centre = self.stream.ue_offsets, link.aperture.centre
-        self.ues, self.centre = episode.position + offsets.mean(axis=0), centre
-        self.antennas = [
-            self.array(offsets - offsets.mean(axis=0)),
-            self.array(self.stream.elements - centre),
-        ]
+        self.ues, self.centre = steps.positions + offsets.mean(axis=0), centre
+        # Its time grows as the square of an array's size, so it is quickest on a surface cut into tiles.
+        tiles = np.array_split(self.stream.elements - centre, -(-len(self.stream.elements) // tile))
+        self.ue, self.tiles = self.array(offsets - offsets.mean(axis=0)), list(map(self.array, tiles))
         self.bounces = [
-            np.vstack([(ue + centre) / 2, paths[0, 1:, :3]]).T.copy(order="F")
+            np.vstack([(ue + centre) / 2, paths["origin"][0, 1:]]).T.copy(order="F")
             for ue, paths in zip(self.ues, self.paths, strict=True)
         ]
         self.lengths = [
@@ -50,7 +45,7 @@ class RISLink:
         ]
         self.losses = [(3e8 / 28e9 / (4 * np.pi * lengths)) ** 2 for lengths in self.lengths]
         self.polarisation = np.zeros((8, self.paths.shape[2]), order="F")
-        self.polarisation[:2] = self.paths[0, 0, :, GAIN_RE:].T
+        self.polarisation[:2] = self.paths["gain"][0, 0].real, self.paths["gain"][0, 0].imag
 
     @staticmethod
     def array(offsets):
@@ -64,22 +59,26 @@ class RISLink:
         coefficients, delays, level = [], [], np.zeros(3)
         for frame in range(frames):
             points = self.bounces[frame]
-            coefficient, delay = quadriga_lib.arrayant.get_channels_spherical(
-                *self.antennas, points, points, self.losses[frame], self.lengths[frame], self.polarisation,
-                self.ues[frame], level, self.centre, level, 28e9, use_absolute_delays=True, complex=True,
-            )  # fmt: skip
+            made = [
+                quadriga_lib.arrayant.get_channels_spherical(
+                    self.ue, tile, points, points, self.losses[frame], self.lengths[frame], self.polarisation,
+                    self.ues[frame], level, self.centre, level, 28e9, use_absolute_delays=True, complex=True,
+                )
+                for tile in self.tiles
+            ]  # fmt: skip
+            coefficient, delay = made[0] if len(made) == 1 else map(np.concatenate, zip(*made, strict=True))
             coefficients.append(coefficient)
             delays.append(delay)
-        grid = (self.stream.frequencies - 28e9) / 120e6
-        return quadriga_lib.channel.baseband_freq_response(coefficients, delays, 120e6, pilot_grid=grid)
+        grid = (self.stream.frequencies - 28e9) / self.bandwidth
+        return quadriga_lib.channel.baseband_freq_response(
+            coefficients, delays, self.bandwidth, pilot_grid=grid
+        )
 
     def ours(self):
-        fields = np.empty((FRAMES, 2, len(self.stream.elements) * 66), np.complex64)
-        single = np.empty(0, np.float32)
-        for field, paths in zip(
-            fields.reshape(2 * FRAMES, -1), self.paths.reshape(2 * FRAMES, -1, 6), strict=True
-        ):
-            radiate(field, paths, True, 1 + 0j, 0.0, self.layout, single, 0.0, 0)
+        fields = np.empty((*self.paths.shape[:2], np.prod(self.stream.shape[2:4])), np.complex64)
+        single, paths = np.empty(0, np.float32), self.paths.reshape(-1, self.paths.shape[2])
+        for field, own in zip(fields.reshape(len(paths), -1), paths, strict=True):
+            radiate(field, own, 1 + 0j, 0.0, self.layout, single, 0.0, 0)
         return fields
 
     def check(self):
@@ -94,7 +93,8 @@ class RISLink:
 
 
 def main():
-    sparse, dense = RISLink(stride=3), RISLink(stride=1)
+    clear = ONE_BAND | {"propagation.los": "always"}
+    sparse, dense = (RISLink("RISTrack", clear | {"bands.mmwave.surfaces.ris.stride": s}) for s in (3, 1))
     env = gym.make("risenv/RISTrack-v0", config=ONE_BAND)
     periods = risenv.dataset("RISTrack", episodes=10**9)
     ours = {

@@ -74,7 +74,7 @@ class Beamformer:
         self._straight = np.zeros(len(controls.axes))
 
         evm = 0.0 if evm_db is None else 10 ** (evm_db / 10)
-        self._law = make_law(link.dma is not None, settings.phase_bits, settings.min_amplitude)
+        self._law = make_law(link.dma is not None, settings.phase_bits, settings.min_amplitude)[:]
         if dma := link.dma:
             self._chains, self._leaks = dma.strips, np.abs(onward[:, 0]).astype(np.float32) ** 2
             chain_noise = 0.0 if dma.chain_noise_db is None else 10 ** (dma.chain_noise_db / 10)

@@ -23,13 +23,14 @@ from risenv.numerics.simd import (
 )
 from risenv.site.elements import Law, coefficient
 
+_Law = tuple[bool, float, float]  # a `Law`: numba takes plain tuples several times faster
 _QUIETEST, _LOUDEST = 1e-3, 1e30
 POWER_RANGE = math.log10(_QUIETEST), math.log10(_LOUDEST)
 
 
 @compiled
 def weigh(
-    weights: FloatArray, turns: FloatArray, slopes: FloatArray, direction: FloatArray, law: Law
+    weights: FloatArray, turns: FloatArray, slopes: FloatArray, direction: FloatArray, law: _Law
 ) -> None:
     """One beam's weights, for the phases `turns + direction @ slopes`.
 
@@ -43,7 +44,7 @@ def weigh(
         wanted = load(turns, start)
         for axis in range(len(direction)):
             wanted = wanted + load(slopes, axis * size + start) * direction[axis]
-        re, im = coefficient(wanted - rint(wanted), law)
+        re, im = coefficient(wanted - rint(wanted), Law(*law))
         store(weights, start, re)
         store(weights, size + start, im)
 
@@ -163,7 +164,7 @@ def weigh_beams(
     widths: FloatArray,
     direction: FloatArray,
     user: FloatArray,
-    law: Law,
+    law: _Law,
 ) -> None:
     """The weights (beams, 2, elements) of `turns + direction @ slopes`, its probes and the user's beam."""
     weigh(weights[0], turns, slopes, direction, law)
