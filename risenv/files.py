@@ -2,9 +2,11 @@
 
 import errno
 import os
+import re
 import tempfile
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from risenv.errors import RisenvError
 PathLike = str | os.PathLike[str]
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_LOCK_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -109,15 +112,40 @@ def naming_full_disk(path: PathLike) -> Iterator[None]:
         code = next((code for code in _NO_ROOM if os.strerror(code) in texts), None)
         if code is None and any(words in texts for words in (" requested and ", "file write failed")):
             code = errno.ENOSPC  # NumPy and torch say only that a write was short
-        named = str(getattr(error, "filename", None) or ".partial-")
-        if code is None or ".partial-" not in named:
+        named = Path(str(getattr(error, "filename", None) or ".")).as_posix()
+        if code is None or not re.search(r"^\.$|\.partial-|\.lock$", named):  # else a user's file is named
             raise
         raise OSError(code, os.strerror(code), os.fspath(path)) from error
 
 
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keep other runs from changing a file between a look at it and its replacement.
+
+    The lock is a folder, which works on network drives too. One that a killed run left is taken over.
+    """
+    lock = path.with_name(f".{path.name}.lock")
+    holder, deadline = None, 0.0
+    while True:
+        with suppress(FileExistsError), naming_full_disk(path):
+            lock.mkdir(parents=True)
+            break
+        if (found := stamp(lock)) != holder:
+            holder, deadline = found, time.monotonic() + _LOCK_SECONDS
+        elif found and time.monotonic() > deadline:
+            break
+        time.sleep(0.01)
+    try:
+        yield
+    finally:
+        with suppress(FileNotFoundError):
+            lock.rmdir()
+
+
 def stamp(path: Path) -> tuple[int, ...] | None:
     """What changes when a file is edited or replaced; None if there is no file."""
-    if not path.exists():
+    try:
+        status = path.stat()
+    except FileNotFoundError:
         return None
-    status = path.stat()
     return status.st_ino, status.st_size, status.st_mtime_ns

@@ -102,7 +102,7 @@ def _print_tables(results: "Results") -> None:
                 cells.number(row.score),
                 cells.interval(row),
                 *(cells.metric(row, name) for name in figures),
-                category,
+                f"{category} ({cells.differences(row.first.card)})" if row.first.card.differs else category,
             )
             for category, members in cells.scored(table).items()
             for row in members

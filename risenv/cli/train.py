@@ -5,16 +5,25 @@ from typing import Annotated
 
 import typer
 
-from risenv.cli.options import Device, Env, Options, Overwrite, Seed, Set, TrackerName, parse_pairs
+from risenv.cli.options import Device, Options, Overwrite, Seed, Set, TrackerName, parse_pairs
 
 
 def train(
     tracker: TrackerName,
-    env: Env = "RISTrack",
+    env: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--env",
+            metavar="ENV",
+            help="A variant, a TOML file or a recording. Several are mixed evenly.  [default: RISTrack]",
+        ),
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(help="The weights file.  [default: TRACKER.safetensors]")
     ] = None,
-    episodes: Annotated[int | None, typer.Option(help="Training episodes.  [default: the learner's]")] = None,
+    episodes: Annotated[
+        int | None, typer.Option(help="Training episodes in all.  [default: the learner's]")
+    ] = None,
     seed: Seed = 0,
     device: Device = "cpu",
     option: Options = None,
@@ -27,7 +36,7 @@ def train(
     out = out or Path(f"{Path(tracker).name.rpartition(':')[2]}.safetensors")
     learning.train(
         tracker,
-        env,
+        env or "RISTrack",
         episodes=episodes,
         seed=seed,
         config=parse_pairs(overrides),

@@ -1,7 +1,7 @@
 """Naming an environment in records and commands, and counting its episodes."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -24,9 +24,24 @@ def domain_of(env: EnvLike, config: Overrides | None, source: Source) -> Domain:
     return Domain(name=name, fingerprint=source.fingerprint, variant=variant, overrides=flatten(config))
 
 
-def command_line(verb: str, tracker: str, domain: Domain, options: Mapping[str, Any], **flags: Any) -> str:
-    """The `risenv` command that does the same as a call."""
-    words = ["risenv", verb, tracker, "--env", domain.name]
+def configuration_of(source: Source) -> dict[str, Any]:
+    """Resolved, by dotted key. A scene too goes by its name alone."""
+    flat = flatten(source.description)
+    return {
+        key: Path(value).name if key.endswith(".scene") and value else value for key, value in flat.items()
+    }
+
+
+def command_line(
+    verb: str,
+    tracker: str,
+    domain: Domain,
+    options: Mapping[str, Any],
+    also: Sequence[Domain] = (),
+    **flags: Any,
+) -> str:
+    """The `risenv` command that does the same as a call. `also` has further environments."""
+    words = ["risenv", verb, tracker, *(word for each in (domain, *also) for word in ("--env", each.name))]
     for flag, settings in (("--set", domain.overrides), ("--option", options)):
         words += [word for pair in spell(settings) for word in (flag, pair)]
     for flag, value in flags.items():

@@ -3,6 +3,7 @@
 import itertools
 import math
 import platform
+import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
@@ -20,11 +21,13 @@ from risenv.evaluation.execution.jobs import SPLIT, Match
 from risenv.evaluation.execution.pools import open_pool, usable_cores
 from risenv.evaluation.execution.runs import Run
 from risenv.evaluation.players.entries import Entry, as_entries
+from risenv.evaluation.players.inputs import risenv_hash
 from risenv.evaluation.players.provenance import Domain, version
 from risenv.evaluation.results import Results
 from risenv.evaluation.results.result import Result
 from risenv.evaluation.results.storage import MAX_EPISODES
 from risenv.evaluation.settings import flatten
+from risenv.evaluation.standing import Trial
 from risenv.evaluation.tasks import load_task
 from risenv.files import PathLike
 
@@ -77,6 +80,8 @@ def evaluate(
         inspect(runs, pool)
         if folder is not None:
             folder.mkdir(parents=True, exist_ok=True)
+            if progress:
+                _report_reuse(runs, folder)
         play(runs, pool, progress)
     results = Results(run.result() for run in runs)
     for failed in results.failures:
@@ -88,9 +93,19 @@ class TrackerFailure(UserWarning):
     """A tracker raised, hung, died or gave a bad answer."""
 
 
+def _report_reuse(runs: list[Run], folder: Path) -> None:
+    reused, outdated = sum(run.reused for run in runs), [run for run in runs if run.outdated]
+    if reused:
+        total = sum(run.episodes for run in runs)
+        print(f"Reusing {reused:,} of {total:,} episodes, stored in {folder}.", file=sys.stderr)
+    if outdated:
+        labels = ", ".join({run.match.entry.label: None for run in outdated})
+        print(f"Scoring {labels} afresh: code, data files or libraries have changed.", file=sys.stderr)
+
+
 def _open(
     envs: Any, config: Overrides | None, sweep: Mapping[str, Any] | None
-) -> list[tuple[Source, Domain]]:
+) -> list[tuple[EnvLike, Source, Domain]]:
     fixed, axes = flatten(config), flatten(sweep)
     for key, values in axes.items():
         if not isinstance(values, list) or not values:
@@ -105,13 +120,13 @@ def _open(
         overrides = fixed | dict(zip(axes, point, strict=True))
         source = open_source(env, overrides)
         domain = domain_of(env, overrides, source)
-        opened[domain.model_dump_json()] = source, domain
+        opened[domain.model_dump_json()] = env, source, domain
     return list(opened.values())
 
 
 def _plan(
     entries: list[Entry],
-    sources: list[tuple[Source, Domain]],
+    sources: list[tuple[EnvLike, Source, Domain]],
     episodes: int | None,
     time_limit: float | None,
     folder: Path | None,
@@ -120,8 +135,9 @@ def _plan(
         whole_number("The number of episodes", episodes, 1, MAX_EPISODES)
     code_hash = cache(Entry.code_hash)
     versions = {name: version(name) for name in ("risenv", "numpy", "numba", "torch", "gymnasium")}
-    for source, domain in sources:
+    for env, source, domain in sources:
         count, site = episode_count(source, SPLIT, episodes, EPISODES), source.site
+        trial = Trial(env, source, domain, count)
         references = load_task(source.task).references
         for entry in [
             *entries,
@@ -136,7 +152,7 @@ def _plan(
                 headline=source.headline,
                 area=[site.area.low.tolist(), site.area.high.tolist()],
                 streams=list(site.streams),
-                versions={"python": platform.python_version(), **versions},
+                versions={"python": platform.python_version(), "risenv_code": risenv_hash(), **versions},
                 episodes=count,
                 problem=None,
                 steps={},
@@ -148,4 +164,4 @@ def _plan(
                     "train", entry.target, domain, entry.options, out="weights.safetensors"
                 )
             match = Match(entry, source, training, versions["risenv"])
-            yield Run(match, blank, time_limit or 120 + 20 * site.duration, folder)
+            yield Run(match, blank, trial.place, time_limit or 120 + 20 * site.duration, folder)

@@ -1,31 +1,35 @@
 """Training and adapting any learner, and recording what it was given."""
 
+import copy
 import hashlib
 import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import risenv
-from risenv.episodes.episode import Episode
 from risenv.episodes.sources import EnvLike, Overrides, Source, open_source
 from risenv.errors import RisenvError
-from risenv.evaluation.domains import command_line, domain_of, episode_count, whole_number
+from risenv.evaluation.domains import command_line, configuration_of, domain_of, episode_count, whole_number
+from risenv.evaluation.lessons import Lesson, require_alike, shares
 from risenv.evaluation.players import registry
+from risenv.evaluation.players.parts import borrowed_stages, learned_parts
 from risenv.evaluation.players.provenance import (
-    Stage,
     declare,
+    drop_stale_record,
     provenance_of,
     save_weights,
     version,
+    watching_loads,
     weights_destination,
 )
+from risenv.evaluation.players.stages import Domain, Stage, undeclared
 from risenv.evaluation.protocols import LEARNER_METHODS, AdaptationData, TrainingData, learns, missing_methods
 from risenv.evaluation.settings import as_json_data
 from risenv.evaluation.tasks import load_task, require_player
-from risenv.files import Destination, PathLike
+from risenv.files import Destination, PathLike, naming_full_disk
 
 TRAINING_EPISODES = 10_000
 VALIDATION_EPISODES = 1_000
@@ -35,7 +39,7 @@ UNLABELLED_EPISODES = 10_000
 
 def train(
     learner: Any,
-    env: EnvLike,
+    env: EnvLike | Sequence[EnvLike],
     *,
     episodes: int | None = None,
     seed: int = 0,
@@ -49,7 +53,8 @@ def train(
 
     Args:
         learner: An instance, which is changed in place, a class or a name.
-        episodes: By default the learner's `training_episodes`, or 10,000, or all that a recording has.
+        env: Several are mixed evenly, episode by episode. The learner gets the site of the first.
+        episodes: In all. By default the learner's `training_episodes`, or 10,000, or all of a recording's.
             A tenth as many, and at most 1,000, are added for validation.
         seed: The learner's. The episodes are the same for every seed.
         options: For the constructor of a class or a name.
@@ -60,22 +65,37 @@ def train(
         raise RisenvError(
             f"Training starts from scratch, so leave the weights out of {learner!r}, or adapt it."
         )
-    source = open_source(env, config)
-    made, name = _make(learner, options or {}, source, with_weights=False)
+    sources, domains = _open_all(env, config)
+    first = sources[0]
+    with watching_loads() as loads:
+        made, name = _make(learner, options or {}, first, with_weights=False)
     _require(made, name, LEARNER_METHODS, "trained")
-    splits: tuple[Sequence[Episode], Sequence[Episode]] = (), ()
-    if not load_task(source.task).has_episodes:
-        count, held_out = episodes if episodes is None else whole_number("episodes", episodes, 1), 0
-    else:
-        count = episode_count(
-            source, "train", episodes, getattr(made, "training_episodes", TRAINING_EPISODES)
+    given, count, held_out = Lesson(sources), episodes, 0
+    if load_task(first.task).has_episodes:
+        count = _count(sources, "train", episodes, getattr(made, "training_episodes", TRAINING_EPISODES), 1)
+        held_out = _count(sources, "validation", None, min(-(-count // 10), VALIDATION_EPISODES), 0)
+        given = Lesson(sources, {"train": count, "validation": held_out})
+    elif count is not None:
+        count = whole_number("episodes", count, len(sources))
+    asked = _stage("train", made, name, domains, options, seed, out, episodes=count)
+    each = [None] * len(sources) if count is None else shares(count, len(sources))
+    stages = [
+        _on(asked, source, domain, labelled=labelled, validation=validation, mixed=source is not first)
+        for source, domain, labelled, validation in zip(
+            sources, domains, each, shares(held_out, len(sources)), strict=True
         )
-        held_out = episode_count(source, "validation", None, min(-(-count // 10), VALIDATION_EPISODES), 0)
-        splits = _episodes(source, "train", count), _episodes(source, "validation", held_out)
-    stage = _stage("train", made, name, env, config, source, options, seed, out, episodes=count)
-    stage = stage.model_copy(update={"labelled": count, "validation": held_out})
-    data = partial(TrainingData, source.site, *splits, partial(_make_env, source), count, device=device)
-    _run(made, made.fit, data, [stage], destination)
+    ]
+    data = partial(
+        TrainingData,
+        copy.deepcopy(first.site),
+        given.episodes("train"),
+        given.episodes("validation"),
+        given.make_env,
+        count,
+        device=device,
+    )
+    borrowed = borrowed_stages(learned_parts(made), [stage for _, found in loads for stage in found], [])
+    _run(made, made.fit, data, borrowed, stages, given, destination)
     return made
 
 
@@ -108,27 +128,63 @@ def adapt(
     _require(made, name, ("adapt", "save", "load"), "adapted")
     if idle := [option for option in options or () if option in getattr(made, "fit_options", ())]:
         raise RisenvError(f"The option {idle[0]} is for training {name}, and has no effect on adapting it.")
-    history = provenance_of(made)
+    drop_stale_record(made)
+    history = provenance_of(made) or ([undeclared(type(made).__name__)] if learns(made) else [])
+    own = [stage for stage in history if not stage.warm_start]
+    trained = [stage for stage in own if stage.action == "train"] or own[:1]
     # A tracker with no `fit` only calibrates itself, and needs no source domain.
-    origin = _source_domain(source, history, target) if learns(made) or source is not None else None
+    origins = _source_domains(source, trained, target) if learns(made) or source is not None else []
     labelled = episode_count(target, "adapt", labelled, LABELLED_EPISODES, 0)
     unlabelled = episode_count(target, "unlabelled", unlabelled, UNLABELLED_EPISODES, 0)
     if not labelled and not unlabelled:
         raise RisenvError("Adaptation needs some labelled or unlabelled episodes.")
-    trained_on = (history[0].labelled if history else None) or TRAINING_EPISODES
+    trained_on = sum(stage.labelled or 0 for stage in trained) or TRAINING_EPISODES
+    sources = [origin for origin, _ in origins]
+    recalled = Lesson(sources, {"train": _count(sources, "train", None, trained_on, 1) if sources else 0})
+    given = Lesson([target], {"adapt": labelled, "unlabelled": unlabelled})
     data = partial(
         AdaptationData,
-        _episodes(origin, "train", episode_count(origin, "train", None, trained_on)) if origin else (),
-        target.site,
-        _episodes(target, "adapt", labelled),
-        _episodes(target, "unlabelled", unlabelled),
+        recalled.episodes("train"),
+        copy.deepcopy(target.site),
+        given.episodes("adapt"),
+        given.episodes("unlabelled"),
         device=device,
     )
-    counts = {"labelled": labelled, "unlabelled": unlabelled}
-    stage = _stage("adapt", made, name, env, config, target, options, seed, out, **counts)
-    stage = stage.model_copy(update=counts | {"source": origin and origin.name})
-    _run(made, made.adapt, data, [*history, stage], destination)
+    counts, domain = {"labelled": labelled, "unlabelled": unlabelled}, domain_of(env, config, target)
+    asked = _stage("adapt", made, name, [domain], options, seed, out, **counts)
+    stage = _on(asked, target, domain, **counts, source=", ".join(each.name for each in sources) or None)
+    # The labelled episodes of a source domain that the record does not have yet are more training.
+    extra = [
+        _on(asked, origin, named, action="train", labelled=share, warm_start=True, held=recalled.held(place))
+        for place, ((origin, named), share) in enumerate(
+            zip(origins, shares(recalled.counts["train"], len(sources)), strict=True)
+        )
+        if not any(named.same_as(earlier.domain) and share <= (earlier.labelled or 0) for earlier in trained)
+    ]
+    _run(made, made.adapt, data, [*history, *extra], [stage], given, destination)
     return made
+
+
+def _open_all(env: Any, config: Overrides | None) -> tuple[list[Source], list[Domain]]:
+    listed = list(env) if isinstance(env, list | tuple) else [env]
+    if not listed:
+        raise RisenvError("Name at least one environment.")
+    sources = [open_source(each, config) for each in listed]
+    require_alike(sources)
+    if len({source.fingerprint for source in sources}) < len(sources):
+        raise RisenvError("Two of the environments are the same. Name each once.")
+    return sources, [domain_of(each, config, source) for each, source in zip(listed, sources, strict=True)]
+
+
+def _count(sources: list[Source], split: str, asked: int | None, default: int, least: int) -> int:
+    """In all. By default the smallest recording gives all that it has, and the others as many."""
+    if asked is None:
+        limits = [count for source in sources if (count := source.count(split)) is not None]
+        asked = max(min(limits), least) * len(sources) if limits else max(default, len(sources))
+    total = whole_number(f"The number of {split} episodes", asked, least * len(sources))
+    for source, share in zip(sources, shares(total, len(sources)), strict=True):
+        episode_count(source, split, share, share, 0)
+    return total
 
 
 def _make(learner: Any, options: Mapping[str, Any], source: Source, with_weights: bool) -> tuple[Any, str]:
@@ -158,75 +214,91 @@ def _require(made: Any, name: str, methods: Sequence[str], what: str) -> None:
         raise RisenvError(f"{name} cannot be {what}: it has no {', '.join(missing)}.")
 
 
-def _source_domain(named: EnvLike | None, history: list[Stage], target: Source) -> Source:
+def _source_domains(
+    named: EnvLike | None, trained: list[Stage], target: Source
+) -> list[tuple[Source, Domain]]:
+    wanted: list[tuple[Any, Overrides | None]]
     if named is not None:
-        return open_source(named)
-    if history and history[0].domain.variant:
-        return open_source(history[0].domain.variant, history[0].domain.overrides)
-    if history or target.source_domain is None:
-        known = f", which was {history[0].domain.name}" if history else ""
+        wanted = [(named, None)]
+    elif trained and all(stage.domain.variant for stage in trained):
+        wanted = [(stage.domain.variant, stage.domain.overrides) for stage in trained]
+    elif trained or target.source_domain is None:
+        known = f", which was {' and '.join(stage.domain.name for stage in trained)}" if trained else ""
         raise RisenvError(f"Name the source domain{known}, with --source (source=).")
-    return open_source(target.source_domain)
-
-
-def _episodes(source: Source, split: str, count: int) -> Sequence[Episode]:
-    return risenv.dataset(source, split=split, episodes=count) if count else ()
-
-
-def _make_env(source: Source) -> Any:
-    from risenv.envs.making import make_env  # loads numba
-
-    return make_env(source)
+    else:
+        wanted = [(target.source_domain, None)]
+    return [(source := open_source(env, config), domain_of(env, config, source)) for env, config in wanted]
 
 
 def _stage(
     action: Any,
     made: Any,
     name: str,
-    env: EnvLike,
-    config: Overrides | None,
-    source: Source,
+    domains: list[Domain],
     options: Mapping[str, Any] | None,
     seed: int,
     out: PathLike | None,
-    **counts: int | None,
+    **counts: Any,
 ) -> Stage:
-    domain, options = domain_of(env, config, source), as_json_data(dict(options or {}))
-    seed = whole_number("The seed", seed, 0, 2**32 - 1)
+    """What was asked, which is the same for each environment."""
+    options, seed = as_json_data(dict(options or {})), whole_number("The seed", seed, 0, 2**32 - 1)
+    flags = counts | {"seed": seed, "out": out and Path(out).name}
     return Stage(
         action=action,
         learner=type(made).__name__,
         options=options,
-        domain=domain,
+        domain=domains[0],
         labelled=None,
         seed=seed,
-        shapes={stream: link.shape for stream, link in source.site.streams.items()},
-        command=command_line(action, name, domain, options, **counts, seed=seed, out=out and Path(out).name),
+        command=command_line(action, name, domains[0], options, domains[1:], **flags),
         version=version("risenv"),
     )
+
+
+def _on(asked: Stage, source: Source, domain: Domain, /, **details: Any) -> Stage:
+    shapes = {name: stream.shape for name, stream in source.site.streams.items()}
+    where = {"domain": domain, "shapes": shapes, "configuration": configuration_of(source)}
+    return asked.model_copy(update=where | details)
+
+
+def _checkpoint_folder(out: Path, earlier: list[Stage], stages: list[Stage]) -> Path:
+    """Named by all that was asked, so that only the same command resumes from it, in any release."""
+    named = [stage for stage in earlier if not stage.warm_start]
+    named += [stage.model_copy(update={"version": "0.1.0"}) for stage in stages]
+    later_fields = {"warm_start", "mixed", "channels", "configuration", "held"}
+    asked = "".join(stage.model_dump_json(exclude=later_fields) for stage in named)
+    return Path(f"{out}.checkpoint-{hashlib.sha256(asked.encode()).hexdigest()[:8]}")
 
 
 def _run(
     made: Any,
     method: Callable[..., None],
     data: Callable[..., Any],
+    earlier: list[Stage],
     stages: list[Stage],
+    given: Lesson,
     out: Destination | None,
 ) -> None:
-    checkpoint = None
-    if out is not None:
-        # Named by all that was asked, so that another command never resumes this one's work.
-        asked = hashlib.sha256("".join(stage.model_dump_json() for stage in stages).encode()).hexdigest()
-        checkpoint = Path(f"{out.path}.checkpoint-{asked[:8]}")
+    """Call `fit` or `adapt`, and record `stages`, one for each of the lesson's sources, after the earlier."""
+    checkpoint = None if out is None else _checkpoint_folder(out.path, earlier, stages)
+    if checkpoint is not None:
         checkpoint.mkdir(parents=True, exist_ok=True)
     start = time.process_time()
     try:
-        method(data(checkpoint=checkpoint), seed=stages[-1].seed)
+        with watching_loads() as loads, nullcontext() if checkpoint is None else naming_full_disk(checkpoint):
+            method(data(checkpoint=checkpoint), seed=stages[-1].seed)
     finally:
-        if checkpoint is not None and checkpoint.is_dir() and not any(checkpoint.iterdir()):
-            checkpoint.rmdir()
+        if checkpoint is not None:
+            with suppress(OSError):  # unless the learner has put something in it
+                checkpoint.rmdir()
+    donors = [
+        found for path, found in loads if not (checkpoint and checkpoint.resolve() in path.resolve().parents)
+    ]
+    warm_starts = borrowed_stages([], [stage for found in donors for stage in found], earlier)
+    stages = [stage.model_copy(update={"held": given.held(place)}) for place, stage in enumerate(stages)]
     stages[-1] = stages[-1].model_copy(update={"cpu_seconds": round(time.process_time() - start, 1)})
-    declare(made, stages)
+    record = [*earlier, *warm_starts, *stages]
+    declare(made, record)
     if out is not None and checkpoint is not None:
-        save_weights(made, out, stages)
+        save_weights(made, out, record)
         shutil.rmtree(checkpoint, ignore_errors=True)

@@ -90,6 +90,13 @@ def as_json_data(value: Any) -> Any:
     return json.loads(json.dumps(value, default=plain))
 
 
+def is_plain(value: Any) -> bool:
+    """Whether `as_json_data` says all that there is to say of a value."""
+    if isinstance(value, Mapping | list | tuple):
+        return all(map(is_plain, value.values() if isinstance(value, Mapping) else value))
+    return isinstance(value, str | int | float | range | os.PathLike | None) or hasattr(value, "tolist")
+
+
 def spell(settings: Mapping[str, Any]) -> list[str]:
     """Each setting as `key=value`, which `parse_pairs` reads back."""
     plain = as_json_data(dict(settings))

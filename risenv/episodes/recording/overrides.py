@@ -81,4 +81,5 @@ def _without(contents: Contents, removed: set[str]) -> Contents:
         los={name: clear[kept] for name, clear in contents.los.items() if name in streams},
         first_step=(np.cumsum(lengths) - lengths)[lengths > 0],
         split=contents.split[lengths > 0],
+        place=contents.place[lengths > 0],
     )

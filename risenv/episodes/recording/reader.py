@@ -27,6 +27,7 @@ class Contents:
         rows: For each step and band, its row among that band's soundings, or −1; shape (steps, bands).
         first_step: Of each episode, shape (episodes,).
         split: Each episode's index into `SPLITS`, shape (episodes,).
+        place: Each episode's among those of the file, shape (episodes,).
         digest: A hash of the whole file's content, the CSI included through its checksums.
     """
 
@@ -39,6 +40,7 @@ class Contents:
     soundings: dict[str, Soundings]
     first_step: IntArray
     split: IntArray
+    place: IntArray
     digest: str
 
 
@@ -89,7 +91,19 @@ class _Reader:
                 los[name] = self._read(f"streams/{name}/los", time.shape, np.bool_)
         rows = np.where(scheduled, np.cumsum(scheduled, axis=0, dtype=np.int32) - 1, -1)
         digest = self._hash.hexdigest()
-        return Contents(header, site, time, rows, position, los, soundings, first_step, split, digest)
+        return Contents(
+            header,
+            site,
+            time,
+            rows,
+            position,
+            los,
+            soundings,
+            first_step,
+            split,
+            np.arange(len(split)),
+            digest,
+        )
 
     def _check_format(self) -> None:
         name, version = (self._file.attrs.get(key) for key in ("format", "version"))

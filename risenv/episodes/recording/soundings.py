@@ -25,7 +25,7 @@ class Soundings:
         self._shape = csi.shape[1:]
         self._bytes = 4 * math.prod(self._shape)
         self._run_rows = max(1, _RUN_BYTES // self._bytes)
-        self._checksums = checksums
+        self.checksums = checksums
         self._verified = bytearray(len(csi))
         if csi.id.get_type() != h5py.h5t.IEEE_F32LE:
             raise RisenvError(f"the CSI of {name!r} must be little-endian float32, not {csi.dtype}.")
@@ -72,7 +72,7 @@ class Soundings:
         if all(self._verified[rows]):
             return
         finite = math.isfinite(np.vdot(run, run))  # quicker than a test of each number
-        for row, (csi, checksum) in enumerate(zip(run, self._checksums[rows].tolist(), strict=True), first):
+        for row, (csi, checksum) in enumerate(zip(run, self.checksums[rows].tolist(), strict=True), first):
             if not (finite or np.isfinite(csi).all()):
                 raise RisenvError(f"sounding {row} of {self._name!r} has NaN or infinite CSI.")
             if crc32(csi.data) != checksum:

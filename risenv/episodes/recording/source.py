@@ -11,7 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from risenv.arrays import IntArray
 from risenv.episodes.episode import Episode
+from risenv.episodes.recording.held import held
 from risenv.episodes.recording.overrides import apply_overrides, dotted
 from risenv.episodes.recording.reader import Contents, read_contents
 from risenv.episodes.sources import Overrides
@@ -79,6 +81,11 @@ class Recording:
         for first in range(start, stop, length):
             yield self._read(f"{split}/{index}", first, min(first + length, stop))
 
+    def held(self, split: str, count: int) -> dict[str, IntArray]:
+        """What the first episodes of a split stand on, whatever the splits."""
+        index = self._index or self._reopen()
+        return held(index.stored, index.contents.place[index.contents.split == SPLITS.index(split)][:count])
+
     def _span(self, split: str, index: int) -> list[int]:
         if not 0 <= index < self.count(split):
             held = ", ".join(f"{count} {name}" for name, count in self._counts.items() if count)
@@ -115,10 +122,11 @@ class Recording:
 
     def _open(self) -> "_Index":
         try:
-            contents = apply_overrides(read_contents(self._path), self._overrides)
+            stored = read_contents(self._path)
+            contents = apply_overrides(stored, self._overrides)
         except RisenvError as error:
             raise RisenvError(f"{self._label}: {error}") from None
-        return _Index(contents, _stamp(self._path.stat()))
+        return _Index(stored, contents, _stamp(self._path.stat()))
 
     def _reopen(self) -> "_Index":
         index = self._open()
@@ -129,10 +137,10 @@ class Recording:
 
 
 class _Index:
-    """A file's contents, with each split's episodes as (start, stop) steps of shape (episodes, 2)."""
+    """A file's contents without and with overrides, and each split's episodes as (start, stop) steps."""
 
-    def __init__(self, contents: Contents, stamp: tuple[int, ...]) -> None:
-        self.contents = contents
+    def __init__(self, stored: Contents, contents: Contents, stamp: tuple[int, ...]) -> None:
+        self.stored, self.contents = stored, contents
         self.stamp = stamp
         spans = np.stack(
             [contents.first_step, np.append(contents.first_step[1:], len(contents.time))], axis=1

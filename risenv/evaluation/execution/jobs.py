@@ -3,7 +3,7 @@
 import traceback
 import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -13,6 +13,7 @@ import numpy as np
 from risenv.arrays import FloatArray
 from risenv.episodes.sources import Source
 from risenv.errors import RisenvError, Unsupported
+from risenv.evaluation.execution.loading import Factories, Loaded
 from risenv.evaluation.players.entries import Entry
 from risenv.evaluation.players.provenance import provenance_of, version
 from risenv.evaluation.protocols import learns
@@ -66,13 +67,19 @@ class Job:
 
 @dataclass(frozen=True)
 class Outcome:
-    """What came of a job. `elapsed` is its playing time in seconds, the simulator's included."""
+    """What came of a job.
+
+    Attributes:
+        elapsed: Its playing time in seconds, the simulator's included.
+        ingredients: As in `Loaded`.
+    """
 
     card: Card | None = None
     problem: Problem | None = None
     steps: Steps = field(default_factory=dict)
     seconds: FloatArray = field(default_factory=lambda: np.empty(0))
     elapsed: float = 0.0
+    ingredients: dict[str, str] = field(default_factory=dict)
 
 
 def problem_at(cursor: Cursor, kind: Any, message: str, trace: str = "") -> Problem:
@@ -89,23 +96,29 @@ class Bench:
         self.cursor = cursor
         self.scratch = scratch
         self.key: str | None = None
-        self.player: Any = None
-        self.weights: Path | None = None
+        self.loaded: Any = None
+        self.factories: Factories = {}
         self.warm = False
+
+    @property
+    def player(self) -> Any:
+        return self.loaded.player
 
     def run(self, match: Match, job: Job) -> Outcome:
         cursor = self.cursor
         cursor[EPISODE], cursor[STEP] = LOADING, RESETTING
         try:
             if self.key != match.key:
-                self.key = self.player = None
+                self.key = self.loaded = None
                 if (own := version("risenv")) != match.release:
                     raise RisenvError(f"A worker has risenv {own}. Install {match.release} there, as here.")
-                self.player, self.weights = match.entry.make(match.source.site, self.scratch)
+                self.loaded = Loaded(match.entry, match.source.site, self.scratch, self.factories)
                 self.key, self.warm = match.key, False
             if job.episodes is None:
-                return self._inspect(match)
-            return self._play(job.recorded or match.source, job.episodes)
+                outcome = self._inspect(match)
+            else:
+                outcome = self._play(job.recorded or match.source, job.episodes)
+            return replace(outcome, ingredients=self.loaded.ingredients)
         except (Exception, SystemExit) as error:
             self.key = None
             if isinstance(error, Unsupported) and cursor[EPISODE] == LOADING:
@@ -123,13 +136,18 @@ class Bench:
         )
 
     def _inspect(self, match: Match) -> Outcome:
-        player, entry, source = self.player, match.entry, match.source
+        loaded, entry, source = self.loaded, match.entry, match.source
+        player = loaded.made
         try:
             require_player(player, entry.label, source)
         except RisenvError as error:
             raise Unsupported(str(error)) if plays_any(player) else error from None
-        card, remedy = entry.card(player, self.weights), f"Train it with: {match.training}"
-        if learns(player) and self.weights is None and (entry.given is None or isinstance(entry.given, type)):
+        remedy = f"Train it with: {match.training}"
+        if (
+            learns(player)
+            and loaded.weights is None
+            and (entry.given is None or isinstance(entry.given, type))
+        ):
             self._let_it_decline(source)
             raise RisenvError(f"{entry.label} has no weights for {source.name}. {remedy}")
         if stages := provenance_of(player):
@@ -139,19 +157,22 @@ class Bench:
                     cause = f"it was not trained on the stream {name}"
                     if shape:
                         cause = f"{name} has the shape {stream.shape}, and had {shape} in training"
-                    raise RisenvError(f"{entry.label} cannot run on {source.name}: {cause}. {remedy}")
-        self.cursor[EPISODE] = 0
+                    advice = f" {remedy}" if learns(player) else " Adapt it to this site."
+                    raise RisenvError(f"{entry.label} cannot run on {source.name}: {cause}.{advice}")
+        self.cursor[EPISODE], problem = 0, None
         try:
-            player.reset(source.site)
+            with loaded.watching():
+                self.player.reset(source.site)
         except Unsupported as reason:
-            return Outcome(card, Problem(kind="unsupported", message=str(reason)))
+            problem = Problem(kind="unsupported", message=str(reason))
         except Exception as error:
-            if not (learns(player) and isinstance(error, RisenvError)):
-                return Outcome(card, self._blame(error))
-            self.cursor[EPISODE] = LOADING
-            advice = "" if "risenv train" in str(error) else f" {remedy}"
-            raise RisenvError(f"{entry.label} cannot run on {source.name}: {error}{advice}") from error
-        return Outcome(card)
+            if (learns(player) or stages or loaded.weights) and isinstance(error, RisenvError):
+                self.cursor[EPISODE] = LOADING
+                advice = f" {remedy}" if learns(player) and "risenv train" not in str(error) else ""
+                raise RisenvError(f"{entry.label} cannot run on {source.name}: {error}{advice}") from error
+            problem = self._blame(error)
+        self.cursor[EPISODE] = LOADING
+        return Outcome(loaded.card(), problem)
 
     def _let_it_decline(self, source: Source) -> None:
         """Training is no remedy where a tracker cannot serve the site at all."""

@@ -4,17 +4,18 @@ import os
 import tempfile
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from risenv.errors import RisenvError
 from risenv.evaluation.players import registry
+from risenv.evaluation.players.inputs import BUILT_IN
 from risenv.evaluation.players.plugins import code_hash, is_installed, prefer_folder, source_files
-from risenv.evaluation.players.provenance import file_hash, provenance_of, sidecar
-from risenv.evaluation.protocols import learns
+from risenv.evaluation.players.provenance import drop_stale_record, sidecar
 from risenv.evaluation.results.result import Card
-from risenv.evaluation.settings import as_json_data, spell
+from risenv.evaluation.settings import as_json_data, is_plain, spell
 from risenv.site import Site
 
 
@@ -40,34 +41,31 @@ class Entry:
     def is_instance(self) -> bool:
         return hasattr(self.given, "reset") and not isinstance(self.given, type)
 
+    @property
+    def built_in(self) -> bool:
+        point = registry.registered().get(self.target) if self.given is None else None
+        return self.reference or (point is not None and point.module.partition(".")[0] in BUILT_IN)
+
     def blank_card(self) -> Card:
         """What is known without running any of its code."""
         options, weights = as_json_data(dict(self.options)), self.weights and Path(self.weights).name
         return Card(target=self.target, weights=weights, options=options, reference=self.reference)
 
-    def make(self, site: Site, scratch: Path | None = None) -> tuple[Any, Path | None]:
-        """The tracker, and the weights file that it was loaded from."""
+    def make(self, site: Site, factory: Any = None) -> tuple[Any, Path | None]:
+        """The tracker, and the weights file that it was loaded from. `factory` saves importing it."""
         if isinstance(self.given, registry.WeightsBySite):
             return self.given.settle(site), None
         if self.is_instance:
             return self.given, None
-        target, weights = self._unpack(scratch) if self.files else (self.target, self.weights)
-        factory = registry.load_factory(target) if self.given is None else self.given
-        path = registry.find_weights(factory, weights, site)
+        if factory is None:
+            factory = registry.load_factory(self.target) if self.given is None else self.given
+        path = registry.find_weights(factory, self.weights, site)
         return registry.build(factory, path, self.options), path
 
-    def card(self, player: Any, weights: Path | None) -> Card:
-        geometry = getattr(player, "reads_geometry", None)
-        details = {
-            "learns": learns(player),
-            "reads_geometry": None if geometry is None else bool(geometry),
-            "stages": provenance_of(player),
-            "weights_hash": file_hash(weights) if weights else _saved_hash(player),
-        }
-        return self.blank_card().model_copy(update=details)
-
     def code_hash(self) -> str | None:
-        return code_hash(registry.locate(self.target)[0]) if self.given is None else None
+        """None for an object, and where an option is one: their state may hold anything."""
+        by_name = self.given is None and is_plain(self.options)
+        return code_hash(registry.locate(self.target)[0]) if by_name else None
 
     def packed(self) -> "Entry":
         """With the user's code and weights inside. What is installed here must be so on the worker."""
@@ -82,7 +80,10 @@ class Entry:
                 files[f"weights/{path.name}"] = path.read_bytes()
         return replace(self, files=files)
 
-    def _unpack(self, scratch: Path | None) -> tuple[str, str | None]:
+    def unpacked(self, scratch: Path | None) -> "Entry":
+        """With the files that it carries written out, and named where they now are."""
+        if not self.files:
+            return self
         folder = Path(tempfile.mkdtemp(dir=scratch))
         for name, content in self.files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -91,19 +92,7 @@ class Entry:
         home, _, attribute = self.target.rpartition(":")
         target = f"{folder / 'code' / Path(home).name}:{attribute}" if home.endswith(".py") else self.target
         sent = folder / "weights" / Path(self.weights or "").name
-        return target, str(sent) if sent.is_file() else self.weights
-
-
-def _saved_hash(player: Any) -> str | None:
-    """Tells apart the weights of learners that were handed over as objects."""
-    if not (learns(player) or provenance_of(player)):
-        return None
-    with tempfile.TemporaryDirectory() as folder:
-        try:
-            player.save(Path(folder, "weights"))
-            return file_hash(next(Path(folder).iterdir()))
-        except Exception:  # scoring needs no `save`
-            return None
+        return replace(self, target=target, weights=str(sent) if sent.is_file() else self.weights, files={})
 
 
 def as_entries(trackers: Any, options: Mapping[str, Any] | None = None) -> list[Entry]:
@@ -146,11 +135,14 @@ def _entry(tracker: Any, options: dict[str, Any]) -> Entry:
         entry = Entry(name + suffix, name, options=options, given=tracker)
         if options and entry.is_instance:
             raise RisenvError(f"Options are for a constructor, and {name} is already an instance.")
+        drop_stale_record(inner)
         return entry
     target, weights = registry.split_name(tracker)
     home, attribute = registry.locate(target)
     if isinstance(home, Path):
-        target = f"{os.path.relpath(home)}:{attribute}"
+        with suppress(ValueError):  # on Windows, no relative path leads to another drive
+            home = os.path.relpath(home)
+        target = f"{home}:{attribute}"
     elif ":" not in target:
         target = next(name for name in registry.registered() if name.lower() == target.lower())
     label = target.rpartition(":")[2] + suffix

@@ -21,6 +21,7 @@ from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError, safe_open
 
 from risenv.errors import RisenvError
+from risenv.evaluation.players.inputs import file_hash
 from risenv.evaluation.players.stages import Domain as Domain
 from risenv.evaluation.players.stages import Stage as Stage
 from risenv.evaluation.players.stages import Stages, undeclared
@@ -106,11 +107,6 @@ def _content_hash(path: Path) -> str | None:
     elif not ((content := path.read_bytes()).isascii() or content.startswith(b"\x93NUMPY")):
         return None
     return hashlib.sha256(content).hexdigest()
-
-
-def file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def sidecar(weights: Path) -> Path:

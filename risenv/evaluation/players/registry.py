@@ -1,6 +1,5 @@
 """From a tracker's name to a tracker: `name`, `module:object` or `file.py:object`, then `@weights`."""
 
-import importlib
 import inspect
 import re
 from collections.abc import Callable, Mapping
@@ -9,11 +8,12 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any
 
-from risenv.config.variants import find_variant
+from risenv.config.variants import about, find_variant
+from risenv.episodes.sources import load_site
 from risenv.errors import RisenvError, suggest
-from risenv.evaluation.players.plugins import import_file
+from risenv.evaluation.players.plugins import Imported, import_code
 from risenv.files import PathLike
-from risenv.site import Site
+from risenv.site import Site, Stream
 
 GROUP = "risenv.trackers"
 _FILE_TARGET = re.compile(r"(.+?\.py)(?::([\w.]*))?(?=@|$)")
@@ -56,11 +56,17 @@ def locate(target: str) -> tuple[Path | str, str]:
 
 def load_factory(target: str) -> Callable[..., Any]:
     """Import the class or function that makes a tracker."""
+    return load_code(target)[0]
+
+
+def load_code(target: str) -> tuple[Callable[..., Any], Imported]:
+    """The same, with what it was imported from."""
     home, attribute = locate(target)
     try:
-        found: Any = import_file(home) if isinstance(home, Path) else importlib.import_module(home)
+        code = import_code(home)
     except (Exception, SystemExit) as error:  # a script may parse its own arguments, and exit
         raise RisenvError(f"Importing {home} failed: {type(error).__name__}: {error}") from error
+    found: Any = code.module
     for part in attribute.split("."):
         if not hasattr(found, part):
             classes = [name for name, value in vars(found).items() if callable(value) and name[0] != "_"]
@@ -68,7 +74,7 @@ def load_factory(target: str) -> Callable[..., Any]:
         found = getattr(found, part)
     if not callable(found):
         raise RisenvError(f"{target} is neither a class nor a function that makes a tracker.")
-    return found
+    return found, code
 
 
 def _signature(factory: Callable[..., Any]) -> inspect.Signature:
@@ -102,18 +108,60 @@ def shipped_weights(factory: object) -> dict[str, Path]:
     return dict(getattr(factory, "shipped_weights", dict)())
 
 
-def _family_weights(factory: object) -> dict[str, Path]:
-    return {variant: path for variant, path in shipped_weights(factory).items() if "-" not in variant}
+def _default_weights(factory: object) -> dict[str, Path]:
+    """Those of each family, and of a variant whose streams have other shapes than its family's."""
+    shipped, found = shipped_weights(factory), {}
+    for variant, path in shipped.items():
+        family = about(variant).family if find_variant(variant) == variant else variant
+        if family == variant or (
+            hasattr(factory, "fit") and _shapes(variant, path) != _shapes(family, shipped.get(family))
+        ):
+            found[variant] = path
+    return found
+
+
+def _shapes(variant: str, path: Path | None) -> dict[str, Any]:
+    """Of the streams that shipped weights read. Their record is quicker to open than their variant."""
+    from risenv.evaluation.players.provenance import read_provenance  # loads pydantic
+
+    if path is not None and (stages := read_provenance(path)):
+        return stages[-1].shapes
+    return {name: stream.shape for name, stream in _streams(variant).items()}
+
+
+@cache
+def _streams(variant: str) -> dict[str, Stream]:
+    return load_site(variant).streams if find_variant(variant) else {}
+
+
+def _serving(defaults: dict[str, Path], site: Site) -> Path | None:
+    """The weights that fit the site's streams, or else those for the same kind of surface."""
+    shapes = {name: stream.shape for name, stream in site.streams.items()}
+    for variant, path in defaults.items():
+        if _shapes(variant, path) == shapes:
+            return path
+
+    def hardware(streams: dict[str, Stream]) -> tuple[set[str], bool]:
+        has_strips = any(
+            stream.elements is not None and stream.elements.ndim == 3 for stream in streams.values()
+        )
+        return {stream.kind for stream in streams.values()} - {"direct", "ris"}, has_strips
+
+    alike = (
+        path for variant, path in defaults.items() if hardware(_streams(variant)) == hardware(site.streams)
+    )
+    return next(alike, None)
 
 
 def find_weights(factory: object, weights: PathLike | None, site: Site | None = None) -> Path | None:
-    """The file that `@weights` names. With none named, the shipped weights of the site's family, if any."""
+    """The file that `@weights` names. With none named, the shipped weights that serve the site, if any."""
     if weights is None:
-        family = _family_weights(factory)
-        if site is None or len(family) == 1:
-            return next(iter(family.values()), None)
-        prefix = "DMA" if any(stream.kind == "dma" for stream in site.streams.values()) else "RIS"
-        return next((path for variant, path in family.items() if variant.startswith(prefix)), None)
+        defaults = _default_weights(factory)
+        return (
+            next(iter(defaults.values()), None)
+            if site is None or len(defaults) < 2
+            else _serving(defaults, site)
+        )
     if Path(weights).expanduser().is_file():
         return Path(weights).expanduser()
     shipped, variant = shipped_weights(factory), find_variant(str(weights))
@@ -169,13 +217,14 @@ class WeightsBySite:
         self.learner = learner
         self.loaded: Path | None = None
         self.chosen_by_user = False
+        self._site: Site | None = None
 
     def settle(self, site: Site) -> Any:
         """The learner, with the weights for this site."""
-        if not self.chosen_by_user and (path := find_weights(self.learner, None, site)) != self.loaded:
-            if path is not None:
+        if not self.chosen_by_user and site is not self._site:
+            if (path := find_weights(self.learner, None, site)) not in (None, self.loaded):
                 load_weights(self.learner, path)
-            self.loaded = path
+            self.loaded, self._site = path, site
         return self.learner
 
     def reset(self, site: Site) -> None:
@@ -210,6 +259,6 @@ def make_tracker(name: str, *, weights: PathLike | None = None, **options: Any) 
     if named is not None and weights is not None:
         raise RisenvError(f"{name!r} already names its weights, so leave out weights={weights!r}.")
     factory, weights = load_factory(target), named or weights
-    if weights is None and len(_family_weights(factory)) > 1:
+    if weights is None and len(_default_weights(factory)) > 1:
         return WeightsBySite(construct(factory, options))
     return build(factory, find_weights(factory, weights), options)

@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator
 
+from risenv.evaluation.settings import spell
+
 
 class Domain(BaseModel, frozen=True):
     """An environment as a user named it.
@@ -16,6 +18,9 @@ class Domain(BaseModel, frozen=True):
     fingerprint: str
     variant: str | None = None
     overrides: dict[str, Any] = {}
+
+    def __str__(self) -> str:
+        return " ".join([self.name, *spell(self.overrides)])
 
     def same_as(self, other: "Domain") -> bool:
         """A variant's id fixes its distribution, even where a later release hashes it differently."""
@@ -59,6 +64,13 @@ class Stage(BaseModel, frozen=True):
     channels: bool = False
     configuration: dict[str, Any] = {}
     held: dict[str, list[tuple[int, int]]] | None = None
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The episodes that it was given, by split."""
+        if self.action == "adapt":
+            return {"adapt": self.labelled or 0, "unlabelled": self.unlabelled}
+        return {"train": self.labelled or 0, "validation": self.validation}
 
 
 def undeclared(learner: str) -> Stage:

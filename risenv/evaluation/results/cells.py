@@ -2,9 +2,11 @@
 
 import math
 
+from risenv.evaluation.players.stages import Stage
 from risenv.evaluation.results.ranking import Row, Table
 from risenv.evaluation.results.result import Card
-from risenv.evaluation.settings import spell
+
+NAMED_DIFFERENCES = 3
 
 
 def number(value: float) -> str:
@@ -45,16 +47,29 @@ def given(card: Card) -> str:
     """The data that a tracker learned from."""
     if card.reference:
         return "the truth"
-    parts = []
+    text = ""
     for stage in card.stages:
-        domain = " ".join([stage.domain.name, *spell(stage.domain.overrides)])
-        if stage.action == "adapt":
-            parts.append(f"{stage.labelled:,} labelled and {stage.unlabelled:,} unlabelled of {domain}")
-        else:
-            parts.append(
-                f"{stage.labelled:,} episodes of {domain}" if stage.labelled else f"training on {domain}"
-            )
-    return ", then ".join(parts) or ("undeclared" if card.learns or card.weights_hash else "nothing")
+        text += (text and (" mixed with " if stage.mixed else ", then ")) + _stage(stage)
+    if card.differs:
+        text += f"; {differences(card)}"
+    return text or ("undeclared" if card.learns or card.weights_hash else "nothing")
+
+
+def _stage(stage: Stage) -> str:
+    if stage.action == "undeclared":
+        return f"undeclared weights ({stage.learner})"
+    if stage.action == "adapt":
+        return f"{stage.labelled:,} labelled and {stage.unlabelled:,} unlabelled of {stage.domain}"
+    text = (
+        f"{stage.labelled:,} episodes of {stage.domain}" if stage.labelled else f"training on {stage.domain}"
+    )
+    return f"{text} with their noise-free channels" if stage.channels else text
+
+
+def differences(card: Card) -> str:
+    """How the domain differs from the one that a tracker learned from, if it does."""
+    named, more = ", ".join(card.differs[:NAMED_DIFFERENCES]), len(card.differs) - NAMED_DIFFERENCES
+    return named and f"differs in {named}" + (f" and {more} more" if more > 0 else "")
 
 
 def score_heading(table: Table) -> str:
@@ -92,4 +107,6 @@ def notes(table: Table) -> list[tuple[str, str]]:
     found = [(row.name, f"{row.unscored.status}: {row.unscored.note}") for row in table.rows if row.unscored]
     if gaps := max((result.metrics.get("unscored_steps", 0) for result in table.results), default=0):
         found.append(("Gaps", f"{gaps:,} steps have no truth and are not scored."))
+    if any(row.first.walk and not row.unscored and math.isnan(row.interval[0]) for row in table.rows):
+        found.append(("Intervals", "the walk is too short for one, as its episodes are not independent."))
     return found

@@ -14,6 +14,7 @@ from risenv.evaluation.results.statistics import differ, interval
 from risenv.evaluation.tasks import Task, load_task
 
 UNRANKED = ("undeclared", "reference")
+_NOT_THE_RECIPE = {"seed", "command", "cpu_seconds", "configuration", "held"}
 
 
 @dataclass(eq=False)
@@ -44,7 +45,12 @@ class Row:
 
     @cached_property
     def interval(self) -> tuple[float, float]:
-        return self.first.interval if len(self.results) == 1 else interval(self.scores)
+        return self.first.interval if len(self.results) == 1 else interval(self.scores, self.first.walk)
+
+    def minus(self, other: "Row") -> tuple[float, float, float]:
+        """This row's score less that of another in its table, with the paired 95% interval."""
+        difference = self.scores - other.scores
+        return float(np.nanmean(difference)), *interval(difference, self.first.walk)
 
     @property
     def seed_spread(self) -> float:
@@ -101,7 +107,7 @@ def _rows(results: list[Result]) -> list[Row]:
         if not np.isnan(row.score) and row.first.category not in UNRANKED:
             classes[row.first.category].append(row)
     for members in classes.values():
-        apart = differ(np.array([row.scores for row in members]))
+        apart = differ(np.array([row.scores for row in members]), members[0].first.walk)
         for place, row in enumerate(members):
             row.rank = 1 + int(apart[place, :place].sum())
             row.ties = [other for other in compress(members, ~apart[place]) if other is not row]
@@ -131,10 +137,12 @@ def _group_seeds(results: list[Result]) -> list[Row]:
     groups: dict[str, list[Result]] = defaultdict(list)
     for result in results:
         card = result.card
-        recipe = [stage.model_dump(exclude={"seed", "command", "cpu_seconds"}) for stage in card.stages]
+        recipe = [stage.model_dump(exclude=_NOT_THE_RECIPE) for stage in card.stages]
         # A label that `name@weights` gave counts by its name, so that seed0.npz and seed1.npz meet.
         label = result.tracker.partition("@")[0] if recipe else [result.tracker, card.weights_hash]
-        key = json.dumps([label, card.target, card.options, card.code_hash, recipe], sort_keys=True)
+        key = json.dumps(
+            [label, card.target, card.options, card.code_hash, card.data_hash, recipe], sort_keys=True
+        )
         if not any(_repeats(result, other) for other in groups[key]):
             groups[key].append(result)
     rows = []

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
@@ -9,9 +10,9 @@ from pydantic import BaseModel
 
 from risenv.arrays import FloatArray
 from risenv.evaluation.players.stages import Domain, Stages
-from risenv.evaluation.results.statistics import interval
-from risenv.evaluation.settings import spell
+from risenv.evaluation.results.statistics import Walk, interval
 from risenv.evaluation.tasks import RESETTING, SMOOTHING, Steps, load_task
+from risenv.evaluation.tasks.metrics import is_unbroken, mean_places
 
 CLASSES = ("training-free", "source only", "adapted", "trained in the domain", "undeclared", "reference")
 
@@ -24,6 +25,9 @@ class Card(BaseModel, frozen=True):
         weights: The file's name or the variant, if the user named one.
         stages: What `train` and `adapt` gave it.
         code_hash: None for an object, whose state may hold anything.
+        data_hash: Of the other files that it read while it was made, or that its options name.
+        here: For each stage, whether it was on this result's domain; None in the first release.
+        differs: If none was, the keys in which this domain differs from that of the last.
     """
 
     target: str
@@ -35,6 +39,9 @@ class Card(BaseModel, frozen=True):
     stages: Stages = []
     weights_hash: str | None = None
     code_hash: str | None = None
+    data_hash: str | None = None
+    here: list[bool] | None = None
+    differs: list[str] = []
 
 
 class Problem(BaseModel, frozen=True):
@@ -87,7 +94,7 @@ class Result:
     @property
     def env(self) -> str:
         """The environment's name with its overrides."""
-        return " ".join([self.domain.name, *spell(self.domain.overrides)])
+        return str(self.domain)
 
     @property
     def status(self) -> str:
@@ -109,9 +116,10 @@ class Result:
         card = self.card
         if card.reference or not (card.learns or card.weights_hash or card.stages):
             return "reference" if card.reference else "training-free"
-        if not card.stages or (card.learns and card.stages[0].action != "train"):
+        actions = [stage.action for stage in card.stages]
+        if not actions or "undeclared" in actions or (card.learns and actions[0] != "train"):
             return "undeclared"
-        here = [stage for stage in card.stages if stage.domain.same_as(self.domain)]
+        here = list(compress(card.stages, card.here or (s.domain.same_as(self.domain) for s in card.stages)))
         if any(stage.action == "train" for stage in here):
             return "trained in the domain"
         return (
@@ -132,7 +140,18 @@ class Result:
 
     @cached_property
     def interval(self) -> tuple[float, float]:
-        return interval(self.scores)
+        return interval(self.scores, self.walk)
+
+    @cached_property
+    def walk(self) -> Walk | None:
+        """None where the episodes were drawn independently."""
+        made: Any = self.configuration
+        while made is not None and "recording" in made:
+            made = made["recording"]["origin"]  # None if it was measured
+        in_order = made is None or made.get("motion", {}).get("kind") == "listed"
+        if not in_order or self.status != "complete":
+            return None
+        return Walk(mean_places(self.steps), is_unbroken(self.steps))
 
     @cached_property
     def metrics(self) -> dict[str, float]:

@@ -42,7 +42,7 @@ def slug(text: str) -> str:
 
 
 def file_name(result: Result) -> str:
-    """One name for each tracker, weights and configuration."""
+    """The plain name for a tracker, weights and configuration."""
     card, domain = result.card, result.domain
     identity = [result.tracker, card.target, card.options, card.weights_hash]
     identity += [domain.name, domain.overrides, domain.fingerprint, result.headline]
@@ -50,11 +50,11 @@ def file_name(result: Result) -> str:
     return f"{slug(result.tracker)}_{slug(result.env)}_{digest[:10]}{SUFFIX}"
 
 
-def write_result(result: Result, folder: Path) -> None:
+def write_result(result: Result, folder: Path, name: str | None = None) -> None:
     header = _Header(**{name: getattr(result, name) for name in _Header.model_fields})
     text = json.dumps({"format": FORMAT, **header.model_dump()})
     arrays: dict[str, Any] = {f"steps.{name}": column for name, column in result.steps.items()}
-    with atomic(folder / file_name(result)) as scratch:
+    with atomic(folder / (name or file_name(result))) as scratch:
         np.savez(scratch, header=np.frombuffer(text.encode(), np.uint8), seconds=result.seconds, **arrays)
 
 

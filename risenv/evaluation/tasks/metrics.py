@@ -31,6 +31,24 @@ def episode_scores(steps: Steps, headline: str) -> FloatArray:
     return np.where(np.bincount(steps["episode"], weight) > 0, means, np.nan)
 
 
+def mean_places(steps: Steps) -> FloatArray:
+    """Each episode's mean true position, shape (episodes, 3); NaN for one with no truth at all."""
+    known = ~np.isnan(steps["truth"] @ np.ones(3))
+    sums = [np.bincount(steps["episode"], np.where(known, axis, 0)) for axis in steps["truth"].T]
+    counts = np.bincount(steps["episode"], known)
+    return np.transpose(sums / np.where(counts > 0, counts, np.nan))
+
+
+def is_unbroken(steps: Steps) -> bool:
+    """Whether the UE usually moves no further between two episodes than in a few steps within one."""
+    known = ~np.isnan(steps["truth"] @ np.ones(3))
+    moves = np.linalg.norm(np.diff(steps["truth"][known], axis=0), axis=1)
+    between = np.diff(steps["episode"][known]) > 0
+    if between.all() or not between.any():
+        return False
+    return bool(np.median(moves[between]) <= 5 * np.median(moves[~between]))
+
+
 def line_of_sight(steps: Steps) -> FloatArray:
     """1 where some sounded stream has line of sight, 0 where none has, NaN where that is unknown."""
     best = np.maximum.reduce(list(steps["los"].T))
