@@ -85,15 +85,13 @@ def train(
             sources, domains, each, shares(held_out, len(sources)), strict=True
         )
     ]
-    data = partial(
-        TrainingData,
-        copy.deepcopy(first.site),
-        given.episodes("train"),
-        given.episodes("validation"),
-        given.make_env,
-        count,
-        device=device,
-    )
+
+    def data(checkpoint: Path | None) -> TrainingData:
+        site, splits = copy.deepcopy(first.site), (given.episodes("train"), given.episodes("validation"))
+        return TrainingData(
+            site, *splits, given.make_env, count, checkpoint, device, given.channels(checkpoint)
+        )
+
     borrowed = borrowed_stages(learned_parts(made), [stage for _, found in loads for stage in found], [])
     _run(made, made.fit, data, borrowed, stages, given, destination)
     return made
@@ -295,7 +293,10 @@ def _run(
         found for path, found in loads if not (checkpoint and checkpoint.resolve() in path.resolve().parents)
     ]
     warm_starts = borrowed_stages([], [stage for found in donors for stage in found], earlier)
-    stages = [stage.model_copy(update={"held": given.held(place)}) for place, stage in enumerate(stages)]
+    stages = [
+        stage.model_copy(update={"held": given.held(place), "channels": given.read_channels})
+        for place, stage in enumerate(stages)
+    ]
     stages[-1] = stages[-1].model_copy(update={"cpu_seconds": round(time.process_time() - start, 1)})
     record = [*earlier, *warm_starts, *stages]
     declare(made, record)

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 
-from risenv.episodes.dataset import dataset
+from risenv.episodes.dataset import channels, dataset
 from risenv.episodes.sources import Source
 from risenv.errors import RisenvError
 from risenv.evaluation import leaks
@@ -37,6 +38,40 @@ class Mixed(Sequence[Any]):
         return map(self.__getitem__, range(len(self)))
 
 
+class Watched(Sequence[Any]):
+    """Notes that it was read. Asking its length counts, as a `DataLoader` does before its processes read.
+
+    Args:
+        mark: A file that carries the note over to a resumed training.
+    """
+
+    def __init__(self, episodes: Any, mark: Path | None) -> None:
+        self._episodes, self._mark = episodes, mark
+        self.was_read = mark is not None and mark.exists()
+
+    @property
+    def site(self) -> Site:
+        return self._episodes.site
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __len__(self) -> int:
+        return len(self._read())
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._read()[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._read())
+
+    def _read(self) -> Any:
+        if not self.was_read and self._mark is not None and self._mark.parent.is_dir():
+            self._mark.touch()
+        self.was_read = True
+        return self._episodes
+
+
 def shares(total: int, parts: int) -> list[int]:
     """How many of `total` episodes each part gives."""
     return [len(range(part, total, parts)) for part in range(parts)]
@@ -54,6 +89,7 @@ class Lesson:
     sources: list[Source]
     counts: dict[str, int] = field(default_factory=dict)
     played: bool = False
+    _channels: "Watched | None" = None
 
     def episodes(self, split: str, read: Callable[[Source, str, int], Any] = dataset) -> Any:
         """A split's, as `read(source, split, count)` gives them; None if it does for any source."""
@@ -65,6 +101,16 @@ class Lesson:
                 return None
             parts.append(part[place::step] if step > 1 and source.count(split) is None else part)
         return parts[0] if step == 1 else Mixed(tuple(parts), range(total))
+
+    def channels(self, checkpoint: Path | None) -> "Watched | None":
+        """The noise-free channels of the training episodes, if every source has them."""
+        episodes = self.episodes("train", channels)
+        self._channels = Watched(episodes, checkpoint and checkpoint / ".channels-read") if episodes else None
+        return self._channels
+
+    @property
+    def read_channels(self) -> bool:
+        return self._channels is not None and self._channels.was_read
 
     def make_env(self) -> gym.Env[Any, Any]:
         from risenv.envs.making import make_env  # loads numba
@@ -86,18 +132,23 @@ class Lesson:
 
 
 def require_alike(sources: Sequence[Source]) -> None:
-    """Refuse environments whose observations one learner could not take."""
+    """Refuse environments whose episodes a learner could not read with the site of the first."""
     first = sources[0]
     for other in sources[1:]:
         if other.task != first.task:
             raise RisenvError(f"{first.name} is a {first.task} task and {other.name} a {other.task} task.")
-        for name in {**first.site.streams, **other.site.streams}:
-            shapes = [getattr(each.site.streams.get(name), "shape", "absent") for each in (first, other)]
-            if shapes[0] != shapes[1]:
-                raise RisenvError(
-                    f"{first.name} and {other.name} cannot be mixed: the stream {name} is {shapes[0]} in one "
-                    f"and {shapes[1]} in the other."
-                )
+        if cause := _mismatch(first.site, other.site):
+            raise RisenvError(f"{first.name} and {other.name} cannot be mixed: {cause}.")
+
+
+def _mismatch(site: Site, other: Site) -> str | None:
+    for name in {**site.streams, **other.streams}:
+        for key in ("shape", "carrier"):
+            mine, theirs = (getattr(each.streams.get(name), key, "absent") for each in (site, other))
+            if mine != theirs:
+                return f"the {key} of {name} is {mine} in one and {theirs} in the other"
+    apart = (site.area.low > other.area.high) | (other.area.low > site.area.high)
+    return "their areas do not meet, so survey both from one origin" if apart[:2].any() else None
 
 
 class InTurn(gym.Wrapper[Any, Any, Any, Any]):

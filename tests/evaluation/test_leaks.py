@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 import risenv
 from risenv.evaluation import leaks
 from risenv.evaluation.results import cells
-from risenv.evaluation.results.statistics import Walk, differ, interval
+from risenv.evaluation.results.dependence import Points, Walk
+from risenv.evaluation.results.statistics import differ, interval
 from tests.evaluation import toys
 
 SITE = """area = { low = [0, 0, 1], high = [8, 6, 1] }
@@ -21,6 +22,11 @@ carrier = 5e9
 bandwidth = 8e7
 subcarriers = 4
 receiver = { kind = "array", position = [-1, 3, 2] }
+"""
+HALL = """episode = { duration = 0.1, frame = 0.1 }
+motion.kind = "still"
+propagation = { kind = "traced", scene = "hall" }
+bands.w = { carrier = 28e9, bandwidth = 8e7, subcarriers = 4, receiver = { kind = "array" } }
 """
 GREEDY = {"splits": {"train": 0.9, "validation": 0.1}}
 LEAK = "share steps or points"
@@ -120,6 +126,30 @@ def test_on_a_walk_intervals_miss_and_equal_trackers_differ_about_5_times_in_100
         apart.append(differ(np.array([left, right]), walk)[0, 1])
     assert 0.02 < np.mean(misses) < 0.085  # three standard errors
     assert 0.02 < np.mean(apart) < 0.085
+
+
+def test_episodes_on_few_points_get_the_interval_of_those_points():
+    rng, misses = np.random.default_rng(0), []
+    for _ in range(400):
+        point = rng.integers(56, size=1000)
+        low, high = interval(rng.exponential(size=56)[point] + rng.normal(0, 0.2, 1000), Points(point))
+        misses.append(not low < 1 < high)
+    assert 0.02 < np.mean(misses) < 0.085
+
+
+def test_a_scenes_points_are_not_scored_after_training_on_them(project):
+    Path("hall").mkdir()
+    users = np.random.default_rng(0).uniform([2, 2, 1], [9, 9, 2], (40, 3))
+    np.savetxt("hall/AP_pos.txt", [[0, 0, 3]])
+    np.savetxt("hall/UE_pos.txt", users)
+    Path("hall/Info_BM.txt").write_text("<ue>\n".join(["0 5e-8 -60 10 0 190 0\n"] * 40))
+    Path("hall.toml").write_text(HALL)
+    mine = risenv.train(toys.Mean, "hall.toml", episodes=3)
+    [result] = risenv.evaluate(mine, "hall.toml", episodes=60, config={"splits": {"train": 0.7, "test": 0.3}})
+    assert result.category == "trained in the domain"
+    assert result.dependence.point.max() < 12
+    with pytest.raises(risenv.RisenvError, match=LEAK):
+        category(risenv.train(toys.Mean, "hall.toml", episodes=3, config=GREEDY), "hall.toml", episodes=1)
 
 
 def test_a_short_walk_gets_no_interval_and_no_lead_but_separate_takes_do(project):

@@ -151,3 +151,23 @@ class SafeMean(Mean):
         from safetensors.numpy import load_file
 
         self.mean = load_file(path)["mean"]
+
+
+class Prober(Listener):
+    """Focuses every pilot on the centre."""
+
+    def reset(self, site):
+        super().reset(site)
+        pilots = site.pilots["mmwave"]
+        self.phases = pilots.focus(np.tile(site.area.centre, (pilots.count, 1)))
+
+    def probe(self):
+        return {"mmwave_phases": self.phases}
+
+    def observe(self, obs):
+        if not obs["probed"].all():
+            raise risenv.Unsupported("it needs its own patterns")
+        super().observe(obs)
+
+    def covariance(self):
+        return np.eye(3)

@@ -121,7 +121,8 @@ class Bench:
             return replace(outcome, ingredients=self.loaded.ingredients)
         except (Exception, SystemExit) as error:
             self.key = None
-            if isinstance(error, Unsupported) and cursor[EPISODE] == LOADING:
+            # Only an observation shows that a recording does not follow a tracker's patterns.
+            if isinstance(error, Unsupported) and cursor[EPISODE] in (LOADING, 0):
                 return Outcome(problem=problem_at(cursor, "unsupported", str(error)))
             if cursor[STEP] == READING or (isinstance(error, RisenvError) and cursor[EPISODE] == LOADING):
                 raise

@@ -175,7 +175,7 @@ def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise RisenvError("A scheduler needs Dask: pip install 'risenv[cluster]'.") from None
+        raise RisenvError("A scheduler needs Dask: pip install 'dask[distributed]'.") from None
     try:
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -13,7 +13,7 @@ from risenv.episodes.sources import load_site
 from risenv.errors import RisenvError, suggest
 from risenv.evaluation.players.plugins import Imported, import_code
 from risenv.files import PathLike
-from risenv.site import Site, Stream
+from risenv.site import Site
 
 GROUP = "risenv.trackers"
 _FILE_TARGET = re.compile(r"(.+?\.py)(?::([\w.]*))?(?=@|$)")
@@ -126,12 +126,14 @@ def _shapes(variant: str, path: Path | None) -> dict[str, Any]:
 
     if path is not None and (stages := read_provenance(path)):
         return stages[-1].shapes
-    return {name: stream.shape for name, stream in _streams(variant).items()}
+    return (
+        {name: stream.shape for name, stream in site.streams.items()} if (site := _site_of(variant)) else {}
+    )
 
 
 @cache
-def _streams(variant: str) -> dict[str, Stream]:
-    return load_site(variant).streams if find_variant(variant) else {}
+def _site_of(variant: str) -> Site | None:
+    return load_site(variant) if find_variant(variant) else None
 
 
 def _serving(defaults: dict[str, Path], site: Site) -> Path | None:
@@ -141,16 +143,19 @@ def _serving(defaults: dict[str, Path], site: Site) -> Path | None:
         if _shapes(variant, path) == shapes:
             return path
 
-    def hardware(streams: dict[str, Stream]) -> tuple[set[str], bool]:
-        has_strips = any(
-            stream.elements is not None and stream.elements.ndim == 3 for stream in streams.values()
-        )
-        return {stream.kind for stream in streams.values()} - {"direct", "ris"}, has_strips
-
-    alike = (
-        path for variant, path in defaults.items() if hardware(_streams(variant)) == hardware(site.streams)
+    return next(
+        (path for variant, path in defaults.items() if _hardware_of(variant) == _hardware(site)), None
     )
-    return next(alike, None)
+
+
+def _hardware(site: Site) -> tuple[bool, bool]:
+    """Whether a site has pilots, and whether it has a DMA."""
+    combined = any(pilots.waveguide is not None for pilots in site.pilots.values())
+    return bool(site.pilots), combined or any(stream.kind == "dma" for stream in site.streams.values())
+
+
+def _hardware_of(variant: str) -> tuple[bool, bool] | None:
+    return _hardware(site) if (site := _site_of(variant)) else None
 
 
 def find_weights(factory: object, weights: PathLike | None, site: Site | None = None) -> Path | None:

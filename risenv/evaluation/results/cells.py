@@ -7,6 +7,7 @@ from risenv.evaluation.results.ranking import Row, Table
 from risenv.evaluation.results.result import Card
 
 NAMED_DIFFERENCES = 3
+_OPTIONAL = {"inside_share": "In 95% region", "log_likelihood": "Log-likelihood"}
 
 
 def number(value: float) -> str:
@@ -88,9 +89,11 @@ def caption(table: Table) -> str:
 def figures(table: Table) -> dict[str, str]:
     """The metrics beside the score, with their headings. An online score needs no online column."""
     repeats_score = "online" if table.first.headline.startswith("online") else None
-    return {name: head for name, head in table.task.columns.items() if name != repeats_score} | {
-        "ms_per_step": "ms/step"
+    columns = {name: head for name, head in table.task.columns.items() if name != repeats_score}
+    some_have = {
+        name: head for name, head in _OPTIONAL.items() if any(name in each.metrics for each in table.results)
     }
+    return columns | some_have | {"ms_per_step": "ms/step"}
 
 
 def scored(table: Table) -> dict[str, list[Row]]:
@@ -107,6 +110,10 @@ def notes(table: Table) -> list[tuple[str, str]]:
     found = [(row.name, f"{row.unscored.status}: {row.unscored.note}") for row in table.rows if row.unscored]
     if gaps := max((result.metrics.get("unscored_steps", 0) for result in table.results), default=0):
         found.append(("Gaps", f"{gaps:,} steps have no truth and are not scored."))
-    if any(row.first.walk and not row.unscored and math.isnan(row.interval[0]) for row in table.rows):
-        found.append(("Intervals", "the walk is too short for one, as its episodes are not independent."))
+    if dark := max((result.metrics.get("unreached_share", 0) for result in table.results), default=0):
+        found.append(
+            ("No path", f"{dark:.1%} of the steps are at places that no path reaches. They are scored.")
+        )
+    if any(row.first.dependence and not row.unscored and math.isnan(row.interval[0]) for row in table.rows):
+        found.append(("Intervals", "none, since the walk is too short or the test points are too few."))
     return found

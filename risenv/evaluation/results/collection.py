@@ -10,7 +10,6 @@ import numpy as np
 from risenv.errors import RisenvError, suggest
 from risenv.evaluation.results.ranking import Row, Table, rank
 from risenv.evaluation.results.result import Result
-from risenv.evaluation.results.statistics import interval
 from risenv.evaluation.results.storage import SUFFIX, read_result
 from risenv.evaluation.tasks import load_task
 from risenv.files import PathLike
@@ -135,8 +134,7 @@ class Results:
             if lacking := one.unscored or other.unscored:
                 why = f": {lacking.tracker} on {lacking.env} has none: {lacking.note}"
             else:
-                gap = one.scores - other.scores
-                lines.append((table.title, np.nanmean(gap), *interval(gap)))
+                lines.append((table.title, *one.minus(other)))
         if not lines:
             raise RisenvError(
                 f"{first} and {second} have no scores on the same configuration and episodes{why}"

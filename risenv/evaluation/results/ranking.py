@@ -45,12 +45,12 @@ class Row:
 
     @cached_property
     def interval(self) -> tuple[float, float]:
-        return self.first.interval if len(self.results) == 1 else interval(self.scores, self.first.walk)
+        return self.first.interval if len(self.results) == 1 else interval(self.scores, self.first.dependence)
 
     def minus(self, other: "Row") -> tuple[float, float, float]:
         """This row's score less that of another in its table, with the paired 95% interval."""
         difference = self.scores - other.scores
-        return float(np.nanmean(difference)), *interval(difference, self.first.walk)
+        return float(np.nanmean(difference)), *interval(difference, self.first.dependence)
 
     @property
     def seed_spread(self) -> float:
@@ -107,7 +107,7 @@ def _rows(results: list[Result]) -> list[Row]:
         if not np.isnan(row.score) and row.first.category not in UNRANKED:
             classes[row.first.category].append(row)
     for members in classes.values():
-        apart = differ(np.array([row.scores for row in members]), members[0].first.walk)
+        apart = differ(np.array([row.scores for row in members]), members[0].first.dependence)
         for place, row in enumerate(members):
             row.rank = 1 + int(apart[place, :place].sum())
             row.ties = [other for other in compress(members, ~apart[place]) if other is not row]

@@ -10,9 +10,9 @@ from pydantic import BaseModel
 
 from risenv.arrays import FloatArray
 from risenv.evaluation.players.stages import Domain, Stages
-from risenv.evaluation.results.statistics import Walk, interval
+from risenv.evaluation.results.dependence import Dependence, dependence_of
+from risenv.evaluation.results.statistics import interval
 from risenv.evaluation.tasks import RESETTING, SMOOTHING, Steps, load_task
-from risenv.evaluation.tasks.metrics import is_unbroken, mean_places
 
 CLASSES = ("training-free", "source only", "adapted", "trained in the domain", "undeclared", "reference")
 
@@ -140,18 +140,12 @@ class Result:
 
     @cached_property
     def interval(self) -> tuple[float, float]:
-        return interval(self.scores, self.walk)
+        return interval(self.scores, self.dependence)
 
     @cached_property
-    def walk(self) -> Walk | None:
-        """None where the episodes were drawn independently."""
-        made: Any = self.configuration
-        while made is not None and "recording" in made:
-            made = made["recording"]["origin"]  # None if it was measured
-        in_order = made is None or made.get("motion", {}).get("kind") == "listed"
-        if not in_order or self.status != "complete":
-            return None
-        return Walk(mean_places(self.steps), is_unbroken(self.steps))
+    def dependence(self) -> Dependence:
+        """Of its episodes on each other, which widens intervals."""
+        return dependence_of(self.configuration, self.steps) if self.status == "complete" else None
 
     @cached_property
     def metrics(self) -> dict[str, float]:

@@ -12,6 +12,7 @@ from tests.evaluation import toys
 
 pytestmark = pytest.mark.usefixtures("project")
 
+SENSING = ["RISSense", "DMASense", "RISSense-Rician"]
 SHIPPING = """
 from pathlib import Path
 from toys import Mean
@@ -82,7 +83,7 @@ def test_a_plug_ins_sources_are_what_it_imports_from_its_folder():
 def shipping():
     """A learner whose weights for each variant hold that variant's number."""
     write({"shipping.py": SHIPPING, "shipped/README": ""})
-    for number, variant in enumerate(["RISTrack", "DMATrack", "RISTrack-MovedRIS"]):
+    for number, variant in enumerate(["RISTrack", "DMATrack", "RISTrack-MovedRIS", *SENSING]):
         np.savez(f"shipped/{variant}.npz", mean=np.full(3, number))
     return "shipping.py:Shipping"
 
@@ -94,6 +95,23 @@ def test_a_bare_name_loads_the_weights_of_the_sites_family(shipping):
         assert tracker.estimate()[0] == number
     samples = risenv.evaluate(shipping, ["DMATrack", "RISTrack-MovedRIS"], episodes=1).samples()
     assert samples.groupby("env").online_x.mean().to_dict() == {"DMATrack": 1, "RISTrack-MovedRIS": 0}
+
+
+def test_weights_for_pilots_go_by_what_fits_and_else_by_the_kind_of_surface(shipping):
+    tracker, fewer = risenv.make_tracker(shipping), {"bands.mmwave.pilots.count": 2}
+    cases = [
+        ("RISSense-Blockage", {}, 3),
+        ("DMASense", {}, 4),
+        ("RISSense-Rician", {}, 5),
+        ("RISSense", fewer, 3),
+    ]
+    for env, config, number in [
+        *cases,
+        ("DMASense", fewer, 4),
+        ("DMATrack", {"bands.mmwave.subcarriers": 2}, 1),
+    ]:
+        tracker.reset(risenv.load_site(env, config))
+        assert tracker.estimate()[0] == number
 
 
 def test_a_variant_names_its_shipped_weights(shipping):
