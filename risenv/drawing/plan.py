@@ -22,10 +22,11 @@ class _Device:
     names: list[str]
 
 
-def first_hop(stream: Stream) -> FloatArray:
-    """Where the UE's signal first arrives, shape (3,): the surface's centre, or else the receiver's."""
-    points = stream.ports if stream.elements is None else stream.elements
-    return points.reshape(-1, 3).mean(axis=0)
+def first_hops(site: Site, stream: Stream) -> FloatArray:
+    """Where the UE's signal first arrives, shape (places, 3): the centres of surfaces or a receiver."""
+    hops = [surface.position for surface in _surfaces(site, stream)]
+    is_direct = site.pilots[stream.band].direct if stream.kind == "pilots" else stream.kind == "direct"
+    return np.array(hops + [stream.ports.mean(axis=0)] * (is_direct or not hops))
 
 
 def draw_plan(ax: Axes, site: Site, *, square: bool = False) -> None:
@@ -37,8 +38,9 @@ def draw_plan(ax: Axes, site: Site, *, square: bool = False) -> None:
     low, size = site.area.low, site.area.size
     ax.add_patch(Rectangle((low[0], low[1]), size[0], size[1], fc=FLOOR, ec=FAINT, lw=1.5, zorder=0))
 
-    spots = [point[:2] for s in site.streams.values() for point in (first_hop(s), s.ports.mean(axis=0))]
-    corners = np.array([low[:2], site.area.high[:2], *spots])
+    ports = np.concatenate([stream.ports for stream in site.streams.values()])
+    spots = np.concatenate([ports, *(first_hops(site, stream) for stream in site.streams.values())])
+    corners = np.vstack([low, site.area.high, spots])[:, :2]
     middle = (corners.min(axis=0) + corners.max(axis=0)) / 2
     extent = np.ptp(corners, axis=0)
     longest = max(float(extent.max()), 1.0)
@@ -47,6 +49,9 @@ def draw_plan(ax: Axes, site: Site, *, square: bool = False) -> None:
     ax.set(aspect="equal", xlabel="x (m)", ylabel="y (m)")
 
     devices = _devices(site, tolerance=0.02 * longest)
+    for stream in site.streams.values():
+        if np.ptp(stream.ports[:, :2], axis=0).max() > 0.04 * longest:  # antennas spread over the site
+            ax.plot(*stream.ports[:, :2].T, "^", color=INK, ms=3.5, mew=0, zorder=4)
     for device in devices:
         # A label goes on the side away from close neighbours, or else away from the middle.
         offsets = np.array([(device.position - other.position)[:2] for other in devices])
@@ -67,14 +72,30 @@ def _devices(site: Site, tolerance: float) -> list[_Device]:
         devices.append(_Device(position, normal, [name]))
 
     for name, stream in site.streams.items():
-        if stream.kind == "dma":
-            add(first_hop(stream), stream.normal, "DMA")
-            continue
-        add(stream.ports.mean(axis=0), None, "receiver")
-        if stream.kind == "ris":
-            surface = name.removeprefix(f"{stream.band}_")
-            add(first_hop(stream), stream.normal, "RIS" if surface == "ris" else surface)
+        pilots = site.pilots.get(stream.band)
+        if stream.kind != "dma" and not (pilots and pilots.waveguide):
+            add(stream.ports.mean(axis=0), None, stream.receiver or "receiver")
+        for surface in _surfaces(site, stream, name):
+            add(surface.position, surface.normal, surface.names[0])
     return devices
+
+
+def _surfaces(site: Site, stream: Stream, stream_name: str = "") -> list[_Device]:
+    """The RISs or the DMA that a stream is heard through."""
+    if stream.kind == "pilots":
+        pilots = site.pilots[stream.band]
+        found = [
+            (surface.name, pilots.elements[span], surface.normal)
+            for surface, span in zip(pilots.surfaces, pilots.spans, strict=True)
+        ]
+    elif stream.elements is not None and stream.normal is not None:
+        prefix = "_".join(filter(None, [stream.band, stream.receiver])) + "_"
+        name = "dma" if stream.kind == "dma" else stream_name.removeprefix(prefix)
+        found = [(name, stream.elements.reshape(-1, 3), stream.normal)]
+    else:
+        found = []
+    labels = {"ris": "RIS", "dma": f"{stream.receiver} (DMA)" if stream.receiver else "DMA"}
+    return [_Device(points.mean(axis=0), normal, [labels.get(name, name)]) for name, points, normal in found]
 
 
 def _draw_device(ax: Axes, device: _Device, above: bool) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.ticker import FuncFormatter
@@ -20,6 +21,11 @@ TRUTH = INK
 ESTIMATE = "#e66100"
 CLEAR = "#0f9d76"
 BLOCKED = "#c2255c"
+BEAM = "#2f7fe8"
+GLOW = LinearSegmentedColormap.from_list(
+    "glow", [(0, (BEAM, 0)), (0.5, (BEAM, 0.15)), (0.8, (BEAM, 0.4)), (1, (BEAM, 0.85))]
+)
+"""For a gain over the area. It is clear at its low end, and leaves the marks on it easy to see."""
 
 VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
 """Text properties for users' names, in which a `$` or an `_` means nothing."""

@@ -1,31 +1,30 @@
 """Checking that a tracker keeps the protocol, before hours go into scoring it."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from risenv.arrays import FloatArray, Observation
-from risenv.episodes.sources import EnvLike, Overrides, Source, open_source
+from risenv.episodes.sources import EnvLike, Overrides, open_source
 from risenv.errors import RisenvError
 from risenv.evaluation.players.entries import Entry, as_entries
 from risenv.evaluation.players.provenance import save_weights
 from risenv.evaluation.protocols import LEARNER_METHODS, learns, missing_methods
-from risenv.evaluation.tasks import load_task, require_player
-from risenv.evaluation.tasks.tracking import positions
+from risenv.evaluation.tasks import Transcript, load_task, require_player
 
 TRAINING_EPISODES = 16
-_STEPS = 30
+_MOST_PATTERN_ROUNDING = 0.2  # root mean square; a rounded weight may tip a few phases to the next level
 
 
 def check_tracker(tracker: Any, env: EnvLike = "RISTrack", *, config: Overrides | None = None) -> None:
     """Raise `RisenvError`, naming the rule, unless a tracker or policy keeps the protocol.
 
-    It plays training episodes only. A learner with no weights is first fitted on 16.
+    It plays training episodes only, with the tracker's own patterns where the site has pilots.
+    A learner with no weights is first fitted on 16.
 
     Args:
         tracker: A name, class, factory or instance.
@@ -48,77 +47,56 @@ def check_tracker(tracker: Any, env: EnvLike = "RISTrack", *, config: Overrides 
                     source,
                     episodes=min(TRAINING_EPISODES, source.count("train") or TRAINING_EPISODES),
                 )
-    replay = _tracking_replay(entry, source) if source.task == "tracking" else _any_replay(entry, source)
-    first = replay(player, 0)
-    replay(player, 1)
-    _expect(entry, first, replay(player, 0), "reset must forget the last episode and restart any randomness")
-    if source.task == "tracking":
-        quiet = replay(player, 0, lambda step, last: step == last)
-        _expect(entry, first[-len(quiet) :], quiet, "estimate must have no side effects")
+    replay, blame = load_task(source.task).replay, partial(_blaming, entry)
+    first = replay.transcribe(player, source, 0, blame)
+    replay.transcribe(player, source, 1 % (source.count("train") or 2), blame)
+    again = replay.transcribe(player, source, 0, blame)
+    _expect(entry, first, again, "reset must forget the last episode and restart any randomness")
+
+    unasked: list[str] = []
+    for method in (name for name in replay.harmless if name in first.answers):
+        unasked.append(method)
+        rule = f"{method} must have no side effects"
+        silent = partial(_blaming, entry, hint=f" That is with no earlier call of {method}(): {rule}.")
+        _expect(entry, first, replay.transcribe(player, source, 0, silent, first, unasked), rule)
     if entry.is_instance:
         return
+
     fresh, _ = entry.make(source.site)
-    if learns(player):
-        with tempfile.TemporaryDirectory() as folder, _blaming(entry, "save and load"):
-            save_weights(player, Path(folder, "weights.safetensors"))
-            fresh.load(Path(folder, "weights.safetensors"))
-            again = replay(fresh, 0)
-        # Weights may be stored in half precision.
-        tolerance = 1e-2 * float(source.site.area.size.max())
-        _expect(entry, first, again, "load must restore what save wrote", tolerance)
-    else:
-        _expect(entry, first, replay(fresh, 0), "two trackers made alike must answer alike")
-
-
-def _pick(source: Source, index: int) -> tuple[str, int]:
-    return "train", index % (source.count("train") or index + 1)
-
-
-def _tracking_replay(entry: Entry, source: Source) -> Callable[..., FloatArray]:
-    def observations(index: int) -> list[Observation]:
-        blocks = source.blocks(*_pick(source, index))
-        return list(islice(chain.from_iterable(block.observations() for block in blocks), _STEPS))
-
-    def replay(tracker: Any, index: int, asks: Callable[[int, int], bool] = lambda *_: True) -> FloatArray:
-        """The estimates that were asked for, then the smoothed track."""
-        steps, answers = observations(index), []
-        with _blaming(entry, "reset"):
-            tracker.reset(source.site)
-        for step, obs in enumerate(steps):
-            with _blaming(entry, f"step {step} of episode train/{index}"):
-                tracker.observe(obs)
-                if asks(step, len(steps) - 1):
-                    answers.append(positions(tracker.estimate(), (3,), "estimate"))
-                    repeated = positions(tracker.estimate(), (3,), "estimate")
-            if asks(step, len(steps) - 1):
-                _expect(entry, answers[-1], repeated, "estimate must have no side effects")
-        if getattr(tracker, "smooth", None) is not None:
-            with _blaming(entry, f"the end of episode train/{index}"):
-                answers += list(positions(tracker.smooth(), (len(steps), 3), "smooth"))
-        return np.array(answers)
-
-    return replay
-
-
-def _any_replay(entry: Entry, source: Source) -> Callable[..., FloatArray]:
-    def replay(player: Any, index: int) -> FloatArray:
-        with _blaming(entry, f"episode train/{index}"):
-            [(steps, _)] = load_task(source.task).play(player, source, "train", [index], [0, 0])
-        return np.concatenate([np.ravel(column).astype(float) for column in steps.values()])
-
-    return replay
+    if not learns(player):
+        _expect(
+            entry,
+            first,
+            replay.transcribe(fresh, source, 0, blame),
+            "two trackers made alike must answer alike",
+        )
+        return
+    with tempfile.TemporaryDirectory() as folder, _blaming(entry, "save and load"):
+        save_weights(player, Path(folder, "weights.safetensors"))
+        fresh.load(Path(folder, "weights.safetensors"))
+        again = replay.transcribe(fresh, source, 0, blame, first)
+    # Weights may be stored in half precision.
+    tolerance = 1e-2 * float(source.site.area.size.max())
+    _expect(entry, first, again, "load must restore what save wrote", tolerance)
 
 
 @contextmanager
-def _blaming(entry: Entry, where: str) -> Iterator[None]:
+def _blaming(entry: Entry, where: str, hint: str = "") -> Iterator[None]:
     try:
         yield
     except Exception as error:
         cause = str(error) if isinstance(error, RisenvError) else f"{type(error).__name__}: {error}"
-        raise RisenvError(f"{entry.label} failed in {where}: {cause}") from error
+        raise RisenvError(f"{entry.label} failed in {where}: {cause}{hint}") from error
 
 
-def _expect(entry: Entry, first: FloatArray, second: FloatArray, rule: str, tolerance: float = 1e-4) -> None:
-    if not np.allclose(first, second, rtol=0, atol=tolerance, equal_nan=True):
-        gap = np.nanmax(np.abs(first - second))
-        raise RisenvError(f"{entry.label} answered the same steps differently, by {gap:.3g}: {rule}.")
+def _expect(entry: Entry, first: Transcript, second: Transcript, rule: str, tolerance: float = 0) -> None:
+    """Compare each method's last answers, as many as `second` has."""
+    for method, answers in second.answers.items():
+        gaps = np.nan_to_num(np.abs(first.answers[method][-len(answers) :] - answers))
+        gap, most = gaps.max(), max(tolerance, 1e-4)
+        if tolerance and method == "probe":
+            gap, most = np.sqrt(np.mean(gaps**2)), _MOST_PATTERN_ROUNDING
+        if gap > most:
+            raise RisenvError(
+                f"{entry.label} answered the same steps differently, by {gap:.3g} in {method}(): {rule}."
+            )

@@ -1,6 +1,6 @@
 """One episode of a tracker or a policy, as a GIF or a PNG."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -9,8 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from risenv.envs.making import make_env
-from risenv.envs.rendering import TrackView
 from risenv.episodes.sources import EnvLike, Overrides, Source, open_source
 from risenv.episodes.splits import SPLITS, parse_episode_id
 from risenv.errors import RisenvError
@@ -19,14 +17,11 @@ from risenv.evaluation.execution.jobs import Bench, Job, Match
 from risenv.evaluation.players.entries import Entry, as_entries
 from risenv.evaluation.players.provenance import Domain
 from risenv.evaluation.settings import spell
-from risenv.evaluation.tasks.tracking import positions
+from risenv.evaluation.tasks import load_task
 from risenv.files import atomic
 
 MAX_FRAMES = 200
 _LAST_FRAME_SECONDS = 1.5
-
-Moments = Iterator[tuple[float, Callable[[], NDArray[np.uint8]]]]
-"""After each step: the time, and a function that draws the episode so far."""
 
 
 def film(
@@ -53,11 +48,8 @@ def film(
     split, index = parse_episode_id(f"test/{episode}" if episode.isdecimal() else episode)
     (entry,) = as_entries(player, options)
     made = _ready(entry, source, domain)
-    if source.task == "tracking":
-        title = ", ".join([f"{entry.label} on {domain.name}", f"{split}/{index}", *spell(domain.overrides)])
-        moments = _tracked(made, source, split, index, title)
-    else:
-        moments = _steered(made, source, f"{split}/{index}")
+    title = ", ".join([f"{entry.label} on {domain.name}", f"{split}/{index}", *spell(domain.overrides)])
+    moments = load_task(source.task).replay.moments(made, source, split, index, title)
 
     frames, drawn_slot, pending = [], -1, None
     for time, draw in moments:
@@ -93,27 +85,3 @@ def _ready(entry: Entry, source: Source, domain: Domain) -> Any:
 def _indexed(frame: NDArray[np.uint8]) -> Image.Image:
     """In a GIF's 256 colours."""
     return Image.fromarray(frame).quantize(method=Image.Quantize.FASTOCTREE)
-
-
-def _tracked(tracker: Any, source: Source, split: str, index: int, title: str) -> Moments:
-    """Unlike the environment, which has moved on by then, this draws each step with its own estimate."""
-    view = TrackView(source.site, title)
-    tracker.reset(source.site)
-    for block in source.blocks(split, index):
-        for step, obs in enumerate(block.observations()):
-            position = None if block.position is None else block.position[step]
-            view.show(obs, position, {name: clear[step] for name, clear in block.los.items()})
-            tracker.observe(obs)
-            view.answer(positions(tracker.estimate(), (3,), "estimate"))
-            yield block.time[step], view.image
-
-
-def _steered(policy: Any, source: Any, episode: str) -> Moments:
-    env = make_env(source, render_mode="rgb_array")
-    obs, _ = env.reset(options={"episode": episode})
-    policy.reset(source.site)
-    steps, done = 0, False
-    while not done:
-        obs, _, terminated, truncated, _ = env.step(policy.act(obs))
-        yield steps * source.site.frame, env.render
-        steps, done = steps + 1, terminated or truncated

@@ -1,11 +1,11 @@
 """The geometric tracker and the bound: `python -m tests.benchmarks.geometric`."""
 
 import numpy as np
+from tests.physics.test_bound import by_finite_differences
 
 import risenv
 from risenv.arrays import SPEED_OF_LIGHT
 from tests.benchmarks.timing import best_times, duration, report
-from tests.physics.test_bound import by_finite_differences
 from trackers.geometric.paths.links import Link
 
 ELEMENTS = {f"bands.{band}.surfaces.ris.stride": 1 for band in ("sub6", "mmwave")}

@@ -7,16 +7,19 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from numpy.typing import NDArray
 
-from risenv.drawing.style import INK, VERBATIM, tidy
+from risenv.arrays import FloatArray
+from risenv.drawing.style import GLOW, INK, VERBATIM, tidy
 
 WIDTH, HEIGHT = 1152, 576  # multiples of 16, as video codecs like
 _DPI = 96
 
 Moving = TypeVar("Moving", bound=Artist)
+Pixels = NDArray[np.uint8]
 
 
 class Canvas:
@@ -48,7 +51,13 @@ class Canvas:
         """A moving line with no points yet."""
         return self.moving(ax.add_line(Line2D([], [], **style)))
 
-    def frame(self) -> NDArray[np.uint8]:
+    def glow(self, ax: Axes, extent: tuple[float, float, float, float], range_db: float) -> AxesImage:
+        """A moving image of a gain in dB on a plan, which is clear from `range_db` under 0."""
+        image = AxesImage(ax, cmap=GLOW, origin="lower", interpolation="bilinear", extent=extent)
+        image.set(data=[[-range_db]], clim=(-range_db, 0), interpolation_stage="rgba")
+        return self.moving(ax.add_image(image))
+
+    def frame(self) -> Pixels:
         """A fresh RGB array of shape (HEIGHT, WIDTH, 3)."""
         if self._background is None:
             self._agg.draw()
@@ -59,3 +68,10 @@ class Canvas:
         rgba = np.asarray(self._agg.buffer_rgba())
         # Copying a channel at a time is several times quicker than copying rgba[..., :3].
         return np.stack([rgba[..., channel] for channel in range(3)], axis=-1)
+
+
+def fill(panel: Pixels, values: FloatArray, palette: Pixels) -> None:
+    """Stretch `values`, from 0 to 1, over a part of a frame. This is far quicker than Matplotlib's images."""
+    rows, columns = (np.arange(n) * have // n for n, have in zip(panel.shape, values.shape, strict=False))
+    levels = (values[rows] * 255).astype(np.intp).take(columns, axis=1)
+    panel[:] = palette.take(levels, axis=0, mode="clip")

@@ -2,11 +2,10 @@
 
 import numpy as np
 from matplotlib import colormaps
-from numpy.typing import NDArray
 
 from risenv.arrays import FloatArray, as_complex
 from risenv.drawing.style import BLOCKED, CLEAR, MUTED
-from risenv.envs.rendering.canvas import Canvas
+from risenv.envs.rendering.canvas import Canvas, Pixels, fill
 from risenv.envs.rendering.history import Sounding
 from risenv.site import Site
 
@@ -14,14 +13,9 @@ MAX_STREAMS = 12
 RANGE_DB = 30
 _TITLE, _GAP, _EMPTY = 21, 8, 243
 
-Pixels = NDArray[np.uint8]
-
 
 class CsiPanels:
-    """A row for each stream, with subcarriers across, and antennas, ports and elements down.
-
-    The colours go straight into the frame's pixels, which is far quicker than Matplotlib's images.
-    """
+    """A row for each stream, with subcarriers across, and antennas, ports and elements or pilots down."""
 
     def __init__(self, canvas: Canvas, site: Site, left: int, top: int, width: int, height: int) -> None:
         names = list(site.streams)[:MAX_STREAMS]
@@ -46,7 +40,8 @@ class CsiPanels:
                 canvas.text(x, self._bar.stop + 14, label, ha=side, color=MUTED, fontsize=8)
         shown = "" if len(names) == len(site.streams) else f" ({len(names)} of {len(site.streams)} streams)"
         canvas.text(left, top - 4, f"CSI{shown}", fontweight="bold")
-        canvas.text(left + width, top - 4, "subcarriers →  elements ↓", ha="right", color=MUTED, fontsize=8)
+        down = "pilots" if len(site.pilots) == len(site.bands) else "elements"
+        canvas.text(left + width, top - 4, f"subcarriers →  {down} ↓", ha="right", color=MUTED, fontsize=8)
 
     def label(self, soundings: dict[str, Sounding], now: float) -> None:
         """Say how old each stream's CSI is, or else whether it had line of sight."""
@@ -65,7 +60,7 @@ class CsiPanels:
     def paint(self, frame: Pixels, soundings: dict[str, Sounding], now: float) -> None:
         """Colour the panels in `frame`, paler where the band is silent now."""
         for columns, palette in zip(self._columns, self._palettes, strict=True):
-            _fill(frame[self._bar, columns], np.linspace(0, 1, 256)[None], palette)
+            fill(frame[self._bar, columns], np.linspace(0, 1, 256)[None], palette)
         for name, rows in self._rows.items():
             if name not in soundings:
                 for columns in self._columns:
@@ -74,7 +69,7 @@ class CsiPanels:
             pictures = _magnitude_and_phase(soundings[name].csi)
             for columns, palette, values in zip(self._columns, self._palettes, pictures, strict=True):
                 pale = soundings[name].time < now
-                _fill(frame[rows, columns], values, palette // 3 + 170 if pale else palette)
+                fill(frame[rows, columns], values, palette // 3 + 170 if pale else palette)
 
 
 def _magnitude_and_phase(csi: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -83,10 +78,3 @@ def _magnitude_and_phase(csi: FloatArray) -> tuple[FloatArray, FloatArray]:
     magnitude = np.abs(samples)
     relative = np.maximum(magnitude / (magnitude.max() or 1), 10 ** (-RANGE_DB / 20))
     return 1 + 20 * np.log10(relative) / RANGE_DB, np.angle(samples) / (2 * np.pi) + 0.5
-
-
-def _fill(panel: Pixels, values: FloatArray, palette: Pixels) -> None:
-    """Stretch `values` over the panel, taking the nearest for each pixel."""
-    rows, columns = (np.arange(n) * have // n for n, have in zip(panel.shape, values.shape, strict=False))
-    levels = (values[rows] * 255).astype(np.intp).take(columns, axis=1)
-    panel[:] = palette.take(levels, axis=0, mode="clip")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from risenv.arrays import FloatArray
+from risenv.arrays import ComplexArray, FloatArray
 
 RECENT_STEPS = 64
 OLDER_STEPS = 512
@@ -25,9 +25,15 @@ class History:
     """The latest steps in full, and ever fewer of the older ones.
 
     A step is a row of shape (7,): time, the true x, y, z, and the estimated x, y, z, NaN where unknown.
+
+    Attributes:
+        patterns: The coefficients (pilots, elements) of the latest frame, by band.
+        covariance: Of the latest estimate, in m², shape (3, 3).
     """
 
     soundings: dict[str, Sounding] = field(default_factory=dict)
+    patterns: dict[str, ComplexArray] = field(default_factory=dict)
+    covariance: FloatArray | None = None
     recent: deque[FloatArray] = field(default_factory=deque)
     _older: list[FloatArray] = field(default_factory=list)
     _retired: int = 0

@@ -1,7 +1,8 @@
 """The seam between the harness and a kind of task: how an episode is played, and what sums it up."""
 
-from collections.abc import Callable, Mapping, MutableSequence, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, MutableSequence, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import Any
 
@@ -23,7 +24,38 @@ EPISODE, STEP = 0, 1
 # What `cursor[STEP]` holds outside the steps. A fault or a delay while READING is not the player's.
 RESETTING, SMOOTHING, READING = -1, -2, -3
 
+Moments = Iterator[tuple[float, Callable[[], NDArray[np.uint8]]]]
+"""After each step: the time, and a function that draws the episode so far."""
+
+Blame = Callable[[str], AbstractContextManager[None]]
+"""Given a place such as `reset`, a context that reports any error as the player's, there."""
+
 _PLAYERS = {"tracking": ("tracker", TRACKER_METHODS), "steering": ("policy", POLICY_METHODS)}
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """What a player answered in one episode, by method and with steps first, and what it had `seen`."""
+
+    answers: dict[str, FloatArray]
+    seen: Sequence[Any] = ()
+
+
+@dataclass(frozen=True)
+class Replay:
+    """How a task plays one episode for a closer look.
+
+    Attributes:
+        transcribe: `(player, source, index, blame, like=None, unasked=())` plays a training episode and
+            checks each answer's form. It shows the player what the transcript `like` saw, if given, and
+            calls the `unasked` methods after the last step alone.
+        moments: `(player, source, split, index, title)` plays an episode for a film.
+        harmless: The methods that must have no side effects.
+    """
+
+    transcribe: Callable[..., Transcript]
+    moments: Callable[[Any, Source, str, int, str], Moments]
+    harmless: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -44,6 +76,7 @@ class Task:
             data sets to learn from, and errors to plot.
         references: Players that every evaluation adds and none ranks, as `module:object` by name.
         finish: `(steps, site)` turns the columns of `play` into those that are kept, many episodes at once.
+        name: Set by `load_task`.
     """
 
     play: Callable[..., Any]
@@ -57,6 +90,13 @@ class Task:
     has_episodes: bool
     references: Mapping[str, str] = field(default_factory=dict)
     finish: Callable[[Steps, Site], Steps] = lambda steps, site: steps
+    name: str = ""
+
+    @property
+    def replay(self) -> Replay:
+        """`REPLAY` of the module `<name>_replay`, which an evaluation's workers need not load."""
+        replay: Replay = import_module(f"{__name__}.{self.name}_replay").REPLAY
+        return replay
 
 
 def concatenate(parts: Sequence[Steps]) -> Steps:
@@ -67,7 +107,7 @@ def load_task(name: str) -> Task:
     if name not in _PLAYERS:
         raise RisenvError(f"There is no task {name!r}.")
     task: Task = import_module(f"risenv.evaluation.tasks.{name}").TASK
-    return task
+    return replace(task, name=name)
 
 
 def plays(player: object, task: str) -> bool:

@@ -141,15 +141,13 @@ def test_a_steering_task_has_no_episodes_of_csi():
 @both
 @pytest.mark.parametrize("action", ["direction", "phases"])
 def test_the_picture_is_brightest_where_the_beam_points(variant, action):
-    from risenv.envs.steering.picture import Footprint
-
     env = SteeringEnv(variant, {"steering.action": action}, "rgb_array")
     env.reset(seed=0, options={"trajectory": [7, 12, 1.5]})
     first = env.render()
     env.step(env.oracle_action())
     assert (first != env.render()).any()
-    footprint, controls = Footprint(env.source), env.site.controls
-    gain, (left, right, bottom, top) = footprint.decibels(env.weights()), footprint.extent
+    image, controls = env._picture._gain, env.site.controls
+    gain, (left, right, bottom, top) = image.get_array(), image.get_extent()
     y, x = np.divide(np.unravel_index(gain.argmax(), gain.shape), np.subtract(gain.shape, 1))
     brightest = np.array([left + x * (right - left), bottom + y * (top - bottom), 1.5])
     assert (
