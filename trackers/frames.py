@@ -1,7 +1,7 @@
 """Labelled steps for trackers that place each frame by itself, and the axes along which they place it."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -67,8 +67,15 @@ class Placement:
 
 
 def array_shape(stream: StreamLayout) -> tuple[int, ...]:
-    """The middle axis of `Streams`, unfolded: (antennas, ports, rows, columns). A DMA's strips are rows."""
+    """The middle axis of `Streams`, unfolded: (antennas, ports, rows, columns). A DMA's strips are rows.
+
+    Pilots stand in for columns, and a planar receiver's ports for the surface that a direct stream lacks.
+    """
     antennas, ports, elements = stream.shape[:3]
+    if stream.kind == "pilots":
+        return antennas, 1, ports, elements
+    if stream.kind == "direct" and stream.port_grid:
+        return antennas, 1, *stream.port_grid
     rows, columns = stream.grid
     return antennas, ports * elements // (rows * columns), rows, columns
 
@@ -77,8 +84,13 @@ def _matrices(csi: FloatArray) -> Tensor:
     return torch.from_numpy(as_complex(csi).reshape(len(csi), -1, csi.shape[-2]))
 
 
+def streams_of(csi: Mapping[str, FloatArray]) -> Streams:
+    """From an episode's `streams`."""
+    return {name: _matrices(np.require(steps, np.float32, "W")) for name, steps in csi.items()}
+
+
 def streams_at(obs: Observation, names: Iterable[str]) -> Streams:
-    return {name: _matrices(np.require(obs[name], np.float32, "W")[None]) for name in names}
+    return streams_of({name: obs[name][None] for name in names})
 
 
 def sounded(streams: Streams, names: Iterable[str]) -> BoolArray:

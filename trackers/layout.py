@@ -1,5 +1,6 @@
 """What weights remember of the site that they were trained on, and whether they serve another."""
 
+import zlib
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -13,7 +14,7 @@ from risenv.arrays import FloatArray
 from risenv.errors import RisenvError
 from risenv.evaluation.players.provenance import read_provenance
 from risenv.files import PathLike
-from risenv.site import Area, Site, Stream, StreamKind
+from risenv.site import Area, Pilots, Site, Stream, StreamKind
 
 Point = tuple[float, float, float]
 
@@ -23,10 +24,26 @@ _OTHER_SITE = "These weights are for another site:"
 
 
 class StreamLayout(BaseModel, frozen=True):
+    """As in `Stream`, but for these.
+
+    Attributes:
+        port_grid: Only of a planar receiver.
+        irregular: Whether it has pilots or unevenly spaced ports, whose neighbours differ in no common way.
+    """
+
     band: str
     kind: StreamKind
     shape: tuple[int, int, int, int, int]
     grid: tuple[int, int]
+    port_grid: tuple[int, int] | None = None
+    irregular: bool = False
+
+    @classmethod
+    def of(cls, stream: Stream) -> "StreamLayout":
+        planar = stream.port_grid if stream.port_grid and min(stream.port_grid) > 1 else None
+        uneven = not planar and np.abs(np.diff(stream.ports, 2, axis=0)).max(initial=0) > 1e-5
+        irregular = stream.kind == "pilots" or bool(uneven)
+        return cls.model_validate(vars(stream) | {"port_grid": planar, "irregular": irregular})
 
 
 class Survey(BaseModel, frozen=True):
@@ -35,21 +52,27 @@ class Survey(BaseModel, frozen=True):
     Attributes:
         places: The centres of the receiver and of any surface, in metres.
         scales: By what each is and its unit, as an error message names them.
+        codebook: A checksum of the patterns behind a stream of pilots, if they are known.
     """
 
     places: list[Point]
     scales: dict[str, float]
+    codebook: int | None = None
 
     @classmethod
     @lru_cache(maxsize=32)  # each episode's `reset` asks again
-    def of(cls, stream: Stream) -> "Survey":
-        arrays = {"receiver": stream.ports, "surface": stream.elements}
+    def of(cls, stream: Stream, pilots: Pilots | None) -> "Survey":
+        arrays = {"receiver": stream.ports, "surface": pilots.elements if pilots else stream.elements}
         points = {name: each.reshape(-1, 3) for name, each in arrays.items() if each is not None}
         spacing = np.ptp(stream.frequencies) / max(len(stream.frequencies) - 1, 1)
         scales = {"a carrier in GHz": stream.carrier / 1e9, "a subcarrier spacing in kHz": spacing / 1e3}
         for name, each in points.items():
             scales[f"a {name} with a radius in mm"] = 1e3 * np.sqrt((each - each[0]).var(0).sum())
-        return cls(places=[each.mean(0).tolist() for each in points.values()], scales=scales)
+        phases = pilots.codebook if pilots else None
+        codebook = None if phases is None else zlib.crc32(phases.astype(np.float32).tobytes())
+        return cls(
+            places=[each.mean(0).tolist() for each in points.values()], scales=scales, codebook=codebook
+        )
 
 
 class Layout(BaseModel, frozen=True):
@@ -69,8 +92,8 @@ class Layout(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, site: Site) -> "Layout":
-        streams = {name: vars(stream) for name, stream in site.streams.items()}
-        surveys = {name: Survey.of(stream) for name, stream in site.streams.items()}
+        streams = {name: StreamLayout.of(stream) for name, stream in site.streams.items()}
+        surveys = {name: _survey(site, name) for name in site.streams}
         corners = {"low": site.area.low.tolist(), "high": site.area.high.tolist()}
         return cls.model_validate(vars(site) | {"streams": streams, "surveys": surveys} | corners)
 
@@ -78,8 +101,9 @@ class Layout(BaseModel, frozen=True):
     def stored(cls, path: PathLike, fields: Any) -> "Layout":
         """The layout in a file's header. The first release kept no surveys: those come from its variant."""
         layout = cls.model_validate(fields)
-        if not layout.surveys and (found := cls.recorded(path)) and found.streams == layout.streams:
-            return found if (found.low, found.high) == (layout.low, layout.high) else layout
+        if not layout.surveys and (found := cls.recorded(path)) and set(found.streams) == set(layout.streams):
+            same_area = (found.low, found.high) == (layout.low, layout.high)
+            return layout.model_copy(update={"surveys": found.surveys}) if same_area else layout
         return layout
 
     @classmethod
@@ -102,12 +126,14 @@ class Layout(BaseModel, frozen=True):
         """
         self.require_shapes(site)
         for name, survey in self.surveys.items():
-            for what, found in Survey.of(site.streams[name]).scales.items():
+            for what, found in _survey(site, name).scales.items():
                 if abs(found - (wanted := survey.scales.get(what, found))) > _SAME_SCALE * wanted + 1e-6:
                     raise RisenvError(
                         f"{_OTHER_SITE} they read {name} with {what} of {wanted:.4g}, and here it is "
                         f"{found:.4g}. Train or adapt them on this one."
                     )
+            if len({survey.codebook, _survey(site, name).codebook} - {None}) > 1:
+                raise RisenvError(f"{_OTHER_SITE} they read {name} through another codebook.")
         shift, area = self.shift(site), self.area
         apart = np.maximum(site.area.low - (area.high + shift), area.low + shift - site.area.high)
         if (apart[area.size > SAME_PLACE] > SAME_PLACE).any():
@@ -142,13 +168,17 @@ class Layout(BaseModel, frozen=True):
         moves = [
             np.subtract(now, then)
             for name, survey in self.surveys.items()
-            for now, then in zip(Survey.of(site.streams[name]).places, survey.places, strict=True)
+            for now, then in zip(_survey(site, name).places, survey.places, strict=True)
         ]
         if same_size and (not moves or any(_near(move - area) for move in moves)):
             return area
         if not moves or (same_size and _near(area)) or any(map(_near, moves)):
             return np.zeros(3)
         return min(moves, key=lambda move: float(np.linalg.norm(move - area)))
+
+
+def _survey(site: Site, name: str) -> Survey:
+    return Survey.of(site.streams[name], site.pilots.get(site.streams[name].band))
 
 
 def _near(difference: FloatArray) -> bool:

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import risenv
 from tests.trackers.small import online
@@ -45,3 +46,15 @@ def test_the_example_prints_scores_and_draws(tmp_path, monkeypatch):
     found = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "dma_tracking.py"))
     assert found["clear"].summary().score.max() < 1
     assert {file.name for file in tmp_path.glob("*.png")} == {"dma_errors.png", "dma_tracks.png"}
+
+
+@pytest.mark.parametrize("name", ["radiomap", "mmhsa-kalman"])
+def test_the_95_percent_region_holds_about_that(name):
+    data, tracker, inside = risenv.dataset("DMATrack", "adapt", 12), risenv.make_tracker(name), []
+    for episode in data:
+        tracker.reset(data.site)
+        for obs, truth in zip(episode.observations(), episode.position, strict=True):
+            tracker.observe(obs)
+            error = (tracker.estimate() - truth)[:2]
+            inside.append(error @ np.linalg.solve(tracker.covariance()[:2, :2], error) < 5.991)
+    assert 0.9 <= np.mean(inside) <= 0.98

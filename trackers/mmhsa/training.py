@@ -53,10 +53,14 @@ def train_regressor(
         if not len(rows):  # a recording's part may hold little truth or none
             return 0 * regressor.tokens.sum()
         frames = Frames.of([pool[row] for row in rows], axes).to(trainer.device)
-        # A millimetre's move turns the carrier's phase, so a band's common phase would only be memorised.
-        turns = {band: torch.exp(2j * math.pi * torch.rand(len(rows), 1, 1)) for band in data.site.bands}
+        # A millimetre's move turns the carrier's phase, so a common phase would only be memorised.
+        radios = {name: (stream.band, stream.receiver) for name, stream in data.site.streams.items()}
+        turns = {
+            radio: torch.exp(2j * math.pi * torch.rand(len(rows), 1, 1))
+            for radio in dict.fromkeys(radios.values())
+        }
         for name, csi in frames.streams.items():
-            csi *= turns[data.site.streams[name].band].to(trainer.device)
+            csi *= turns[radios[name]].to(trainer.device)
         return (regressor(frames.streams) - frames.truth).norm(dim=1).mean()
 
     def locate(streams: Streams) -> Streams:

@@ -16,11 +16,11 @@ _MOST_DELAY_MODES = 32
 _WHITENING = 0.25  # 0.5 would level every mode, and bury the strong ones under those that hold only noise
 
 
-def _power(values: Tensor) -> Tensor:
+def power_of(values: Tensor) -> Tensor:
     return values.real.square() + values.imag.square()
 
 
-def _leading_modes(rows: Tensor, count: int) -> Tensor:
+def leading_modes(rows: Tensor, count: int) -> Tensor:
     """Orthonormal columns (size, count) that hold the most energy of complex `rows` (samples, size)."""
     if len(rows) < count:
         rows = nn.functional.pad(rows, (0, 0, 0, count - len(rows)))
@@ -61,13 +61,13 @@ class Compression(nn.Module):
         """
         weight = (noise.min() / noise).sqrt()[:, None]
         csi = csi * weight
-        spectral = _leading_modes(csi.flatten(0, 1), self.spectral.shape[1])
+        spectral = leading_modes(csi.flatten(0, 1), self.spectral.shape[1])
         by_delay = csi @ spectral
-        share = _power(by_delay).sum((0, 1))
+        share = power_of(by_delay).sum((0, 1))
         above_noise = share - share[-1]
         strong = by_delay[..., above_noise >= 0.05 * above_noise[0]]
-        spatial = _leading_modes(strong.mT.flatten(0, 1), self.spatial.shape[1])
-        power = _power(by_delay.mT @ spatial).mean(0)
+        spatial = leading_modes(strong.mT.flatten(0, 1), self.spatial.shape[1])
+        power = power_of(by_delay.mT @ spatial).mean(0)
         strongest = power.flatten().topk(self.count)
 
         self.spatial.copy_(torch.view_as_real(spatial * weight).half())
@@ -111,7 +111,7 @@ class Beams(nn.Module):
         oversampled = [1 if size == 1 else 2 * size for size in self.shape]
         waves = torch.fft.fftn(modes, oversampled, dim=(1, 2, 3, 4)).flatten(1).T.conj()[:, angle]
         on_delay = delay == delay.unique()[:, None]
-        energy = (_power(waves) * power) @ on_delay.T.float()
+        energy = (power_of(waves) * power) @ on_delay.T.float()
         best = energy.flatten().argsort(descending=True, stable=True)
         wave, mode = torch.unravel_index(best[torch.arange(self.count) % len(best)], energy.shape)
         start = nn.functional.normalize(waves[wave] * on_delay[mode] / compression.gain, dim=1)

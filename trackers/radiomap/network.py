@@ -9,6 +9,7 @@ from trackers.filtering import MotionFilter
 from trackers.frames import Axes, Streams
 from trackers.layout import Layout
 from trackers.radiomap.beams import Beams
+from trackers.radiomap.patterns import Patterns
 from trackers.training import ExactLinear
 
 SHAPE_GAIN = 3.0  # sharpness spans more octaves than the other outputs
@@ -82,3 +83,6 @@ class Stages(nn.Module):
         self.axes = Axes(layout)
         self.locator = Locator(layout, self.axes, **sizes)
         self.motion = MotionFilter(self.axes.count, self.axes.radius, order=3, manoeuvres=3)
+        streams = layout.streams.items()
+        self.by_stream = {name: Patterns(each.shape[2]) for name, each in streams if each.kind == "pilots"}
+        self.patterns = nn.ModuleList(self.by_stream.values())

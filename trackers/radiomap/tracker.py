@@ -6,16 +6,19 @@ import torch
 from pydantic import Field
 
 from risenv.arrays import FloatArray, Observation
+from risenv.errors import Unsupported
 from risenv.evaluation.protocols import TrainingData
 from risenv.site import Site
 from trackers.filtering import FilteredTrack, Fixes
 from trackers.frames import passes, streams_at
 from trackers.layout import Layout
 from trackers.radiomap.network import Stages
-from trackers.radiomap.training import calibrate, train_locator, train_motion
+from trackers.radiomap.patterns import can_learn_patterns
+from trackers.radiomap.training import calibrate, measure_channels, train_locator, train_motion
 from trackers.training import NetworkLearner, Options, Schedule
 
 _FRAMES_SEEN = 4_000_000
+_PATTERN_RATE = 2.0  # over the network's
 
 
 class RadioMapOptions(Options, frozen=True):
@@ -25,6 +28,7 @@ class RadioMapOptions(Options, frozen=True):
         modes: The complex numbers that each stream is compressed to.
         beams: Of each stream.
         components: The places that one frame may suggest.
+        learn_patterns: Whether to learn a DMA's patterns where its pilots are simulated, or use the codebook.
         epochs: By default as many as show the network four million frames, and at most 30.
         filter_updates: The most iterations for the filter's noise levels.
     """
@@ -35,6 +39,7 @@ class RadioMapOptions(Options, frozen=True):
     width: Annotated[int, Field(ge=1, le=8192)] = 192
     layers: Annotated[int, Field(ge=0, le=48)] = 4
     components: Annotated[int, Field(ge=1, le=32)] = 3
+    learn_patterns: bool = True
     epochs: Annotated[int, Field(ge=1)] | None = None
     batch_size: Annotated[int, Field(ge=1)] = 1024
     learning_rate: Annotated[float, Field(gt=0)] = 4e-3
@@ -53,20 +58,35 @@ class RadioMap(NetworkLearner[RadioMapOptions, Stages]):
 
     def fit(self, data: TrainingData, *, seed: int) -> None:
         options, stages, trainer = self.options, self.new_network(data.site, seed), self.trainer(data, seed)
-        schedule = Schedule(options.epochs or passes(data.train, _FRAMES_SEEN), options.learning_rate)
+        epochs = options.epochs or passes(data.train, _FRAMES_SEEN)
+        schedule = Schedule(epochs, options.learning_rate, rate_factors={"measurements": _PATTERN_RATE})
+        measurements = None
+        if options.learn_patterns and can_learn_patterns(data.site) and data.channels is not None:
+            measurements, data = measure_channels(stages, data, seed)
         calibrate(stages, data, seed)
-        train_locator(stages, data, trainer, schedule, options.batch_size)
+        train_locator(stages, data, trainer, schedule, options.batch_size, measurements)
         train_motion(stages, data, options.filter_updates)
         self.keep(data.site, stages, trainer.history)
 
     def reset(self, site: Site) -> None:
         self._placement = self.network.axes.on(site)
+        patterns = {site.streams[name].band: each for name, each in self.network.by_stream.items()}
+        self._phases = {band: each().numpy(force=True) for band, each in patterns.items() if len(each.angles)}
+        self._columns = [site.bands.index(band) for band in self._phases]
         self._track = FilteredTrack(self.network.motion)
 
     @torch.inference_mode()
     def observe(self, obs: Observation) -> None:
+        if any(obs["scheduled"][column] and not obs["probed"][column] for column in self._columns):
+            raise Unsupported(
+                "these weights need the patterns that probe() gives, and this frame used the codebook. "
+                "For the codebook, train with the option learn_patterns=false."
+            )
         mixture = self.network.locator.locate(streams_at(obs, self.layout.streams))
         self._track.add(float(obs["time"][0]), Fixes(*(part.numpy() for part in mixture.values())))
+
+    def probe(self) -> dict[str, FloatArray]:
+        return {f"{band}_phases": phases.copy() for band, phases in self._phases.items()}
 
     def estimate(self) -> FloatArray:
         return self._placement.position(self._track.offset)

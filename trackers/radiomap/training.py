@@ -1,18 +1,21 @@
 """Calibrating the beams, training the locator on shuffled frames, then the filter on its fixes."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from risenv.arrays import IntArray
 from risenv.episodes.episode import Episode
 from risenv.errors import RisenvError
 from risenv.evaluation.protocols import TrainingData
 from trackers.filtering import Fixes
-from trackers.frames import Frames, Runs, head, sample, sounded, survey
-from trackers.radiomap.network import Stages
+from trackers.frames import Frames, Runs, Streams, head, sample, sounded, survey
+from trackers.radiomap.network import Mixture, Stages
+from trackers.radiomap.patterns import Measurements, Probed
 from trackers.training import Schedule, Trainer, shuffled
 from trackers.training.precision import seeded
 
@@ -45,32 +48,65 @@ def calibrate(stages: Stages, data: TrainingData, seed: int) -> None:
                 )
 
 
+def measure_channels(stages: Stages, data: TrainingData, seed: int) -> tuple[Measurements, TrainingData]:
+    """For learning patterns: the measurement, and the data as it is heard through that.
+
+    The validation episodes were heard through the codebook, so some of the channels take their place.
+    """
+    assert data.channels is not None
+    with seeded(seed):
+        channels = sample(data.channels, stages.axes, _SAMPLE_BYTES).streams
+        measurements = Measurements(data.site, stages.by_stream, channels)
+    probed = Probed(measurements, data.channels)
+    kept = len(probed) - min(len(probed) // 10, len(head(data.channels, _VALIDATION_STEPS)))
+    return measurements, replace(data, train=probed[:kept], validation=probed[kept:])
+
+
 def train_locator(
-    stages: Stages, data: TrainingData, trainer: Trainer, schedule: Schedule, batch_size: int
+    stages: Stages,
+    data: TrainingData,
+    trainer: Trainer,
+    schedule: Schedule,
+    batch_size: int,
+    measurements: Measurements | None = None,
 ) -> None:
+    """With `measurements`, the patterns train too, and each batch is heard anew with fresh noise."""
     locator = stages.locator
-    frames, held_out = Frames.reduced(data.train, stages.axes, locator.compress).to(trainer.device), None
+
+    def frames_of(episodes: Sequence[Episode]) -> Frames:
+        if not isinstance(episodes, Probed):
+            return Frames.reduced(episodes, stages.axes, locator.compress)
+        compress = episodes.measurements.compress
+        one = Frames.reduced(head(episodes.channels, 1000), stages.axes, compress)
+        size = sum(modes[0].nbytes for modes in one.streams.values()) * len(episodes) * survey(episodes)[0]
+        return Frames.reduced(episodes.channels, stages.axes, compress, math.ceil(size / MOST_BYTES))
+
+    frames = frames_of(data.train).to(trainer.device)
+    held_out = None
     if len(data.validation):
-        episodes = head(data.validation, _VALIDATION_STEPS)
-        held_out = Frames.reduced(episodes, stages.axes, locator.compress).to(trainer.device)
+        held_out = frames_of(head(data.validation, _VALIDATION_STEPS)).to(trainer.device)
+
+    def locate(modes: Streams) -> Mixture:
+        return locator(locator.compress(measurements(modes)) if measurements else modes)
 
     def loss(rows: IntArray) -> Tensor:
         chosen = frames.take(torch.from_numpy(rows))
-        return locator(chosen.streams).surprise(chosen.truth)
+        return locate(chosen.streams).surprise(chosen.truth)
 
     def validate() -> float:
         assert held_out is not None
-        return (locator(held_out.streams).centre() - held_out.truth).norm(dim=1).mean().item()
+        return (locate(held_out.streams).centre() - held_out.truth).norm(dim=1).mean().item()
 
+    model = nn.ModuleDict({"locator": locator, "measurements": measurements}) if measurements else locator
     trainer.run(
         "locator",
-        locator,
+        model,
         schedule,
         batches=lambda epoch, rng: shuffled(len(frames), batch_size, rng),
         loss=loss,
         validate=validate if held_out else None,
     )
-    locator.cpu()
+    model.cpu()
 
 
 def train_motion(stages: Stages, data: TrainingData, updates: int) -> None:

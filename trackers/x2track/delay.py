@@ -6,6 +6,7 @@ learn that only their differences matter. This forms those differences, from the
 
 import math
 from functools import cache
+from itertools import islice
 
 import numpy as np
 from scipy import fft
@@ -17,13 +18,14 @@ OVERSAMPLING = 1.4  # at least
 BINS_MULTIPLE = 16  # the CNN halves the length four times
 KAISER_BETA = 2.0
 LAGS = (1, 2, 3, 8, 16)
+MOST_PAIRS = 128  # of irregular links
 FLOOR = 1e-7  # of power in observed units, so that a silent stream has a logarithm
 
 
 def delay_shape(stream: StreamLayout) -> tuple[int, int]:
     """The (delay bins, channels) of one sample."""
     bins = BINS_MULTIPLE * math.ceil(OVERSAMPLING * stream.shape[3] / BINS_MULTIPLE)
-    return bins, 2 * len(_neighbours(_axes(stream))[1])
+    return bins, 2 * len(_neighbours(stream)[1])
 
 
 def delay_features(stream: StreamLayout, csi: FloatArray) -> FloatArray:
@@ -31,10 +33,11 @@ def delay_features(stream: StreamLayout, csi: FloatArray) -> FloatArray:
 
     With y the windowed inverse DFT over subcarriers, channels 0 and 1 are the logarithm and the value of
     its RMS amplitude over all links. Each further pair is √|z|·(cos ∠z, sin ∠z), with z the mean of y·y'*
-    over the links that are one lag apart along one axis: UE antennas, ports, rows or columns.
+    over the links that are one lag apart along one axis: UE antennas, ports, rows or columns. Where
+    the links are irregular, a mean would cancel, so pairs of them also have a z of their own.
     """
     bins, channels = delay_shape(stream)
-    (later, earlier), mean = _neighbours(_axes(stream))
+    (later, earlier), mean = _neighbours(stream)
     links = as_complex(np.asarray(csi, np.float32)).reshape(
         len(csi), math.prod(stream.shape[:3]), stream.shape[3]
     )
@@ -53,7 +56,7 @@ def delay_features(stream: StreamLayout, csi: FloatArray) -> FloatArray:
 def _axes(stream: StreamLayout) -> tuple[int, ...]:
     antennas, ports, elements = stream.shape[:3]
     is_grid = stream.grid[0] * stream.grid[1] == elements
-    return (antennas, ports, *stream.grid) if is_grid else (antennas, ports, elements)
+    return antennas, *(stream.port_grid or [ports]), *(stream.grid if is_grid else [elements])
 
 
 @cache
@@ -63,12 +66,22 @@ def _window(subcarriers: int) -> FloatArray:
 
 
 @cache
-def _neighbours(axes: tuple[int, ...]) -> tuple[IntArray, FloatArray]:
+def _neighbours(stream: StreamLayout) -> tuple[IntArray, FloatArray]:
     """Pairs of links (2, pairs), and the matrix (lags, pairs) that averages each lag's. Lag 0 is first."""
+    axes = _axes(stream)
     links = np.arange(np.prod(axes)).reshape(axes)
     groups = [np.stack([links.ravel(), links.ravel()], axis=1)]
     for axis, size in enumerate(axes):
         line = np.moveaxis(links, axis, 0)
         groups += [np.stack([line[lag:].ravel(), line[:-lag].ravel()], axis=1) for lag in LAGS if lag < size]
+    if stream.irregular:
+        groups += _separate_pairs(links.reshape(stream.shape[:3]), stream.kind == "pilots")
     counts = np.array([len(group) for group in groups])
     return np.concatenate(groups).T.copy(), np.diag(1 / counts).astype(np.float32).repeat(counts, axis=1)
+
+
+def _separate_pairs(links: IntArray, pilots: bool) -> list[IntArray]:
+    """Each port or pilot with itself and with those after it, the nearest first, from links in 3 axes."""
+    units = links.reshape(len(links), -1).T if pilots else links.swapaxes(0, 1).reshape(links.shape[1], -1)
+    pairs = ((unit + lag, unit) for lag in range(len(units)) for unit in range(len(units) - lag))
+    return [np.stack([units[later], units[earlier]], axis=1) for later, earlier in islice(pairs, MOST_PAIRS)]
