@@ -32,6 +32,7 @@ class Schedule:
         keep_best: Whether to end with the epoch that validated best, or else with the last.
         exact_share: The last share of the stage that runs in float32, as validation then does. Weights
             trained in bfloat16 alone come to rely on its rounding, and err a little more without it.
+        gradient_norm: A step's gradient is shortened to this length, if it is longer.
     """
 
     epochs: int
@@ -41,6 +42,7 @@ class Schedule:
     rate_factors: Mapping[str, float] = field(default_factory=dict)
     keep_best: bool = True
     exact_share: float = 0.0
+    gradient_norm: float | None = None
 
 
 @dataclass
@@ -102,7 +104,7 @@ class Trainer:
                         done = (epoch + (index + 0.5) / len(work)) / schedule.epochs
                         with mixed_precision(self.device, wanted=done < 1 - schedule.exact_share):
                             value = loss(batch)
-                        _descend(model, optimiser, value, schedule.learning_rate * _ramp(done))
+                        _descend(model, optimiser, value, schedule, done)
                         total += value.detach() / len(work)
                         bar.update(task, completed=done)
                     row = {"loss": total.item()} | self._validation(model, validate, schedule)
@@ -144,16 +146,20 @@ def _optimiser(model: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
     return torch.optim.AdamW(groups, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True)
 
 
-def _descend(model: nn.Module, optimiser: torch.optim.Optimizer, loss: Tensor, rate: float) -> None:
+def _descend(
+    model: nn.Module, optimiser: torch.optim.Optimizer, loss: Tensor, schedule: Schedule, done: float
+) -> None:
     if not math.isfinite(loss.item()):
         raise RisenvError(
             f"The training loss of {type(model).__name__} is {loss.item()}. "
             "Lower the learning_rate option, and check the data for NaN or infinity."
         )
     for group in optimiser.param_groups:
-        group["lr"] = rate * group["factor"]
+        group["lr"] = schedule.learning_rate * _ramp(done) * group["factor"]
     optimiser.zero_grad()
     loss.backward()
+    if schedule.gradient_norm:
+        nn.utils.clip_grad_norm_(model.parameters(), schedule.gradient_norm)
     optimiser.step()
 
 

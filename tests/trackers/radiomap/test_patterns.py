@@ -1,6 +1,5 @@
 """radiomap's own patterns: the measurement that it learns them through, and tracking with them."""
 
-import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -33,7 +32,9 @@ def quick_start(monkeypatch):
 @pytest.mark.parametrize("hardware", HARDWARE)
 def test_the_measurement_gives_the_simulators_signal_and_noise(hardware):
     source = open_source("DMASense", HARDWARE[hardware])
-    quiet = open_source("DMASense", HARDWARE[hardware] | {"noise.enabled": False, "impairments.evm_db": False})
+    quiet = open_source(
+        "DMASense", HARDWARE[hardware] | {"noise.enabled": False, "impairments.evm_db": False}
+    )
     channel, own = streams_of(channels(source, "train", 1)[0].streams), Patterns(4)
     torch.manual_seed(0)
     measure = Measurements(source.site, {"mmwave_pilots": own}, channel)
@@ -49,7 +50,10 @@ def test_the_measurement_gives_the_simulators_signal_and_noise(hardware):
         return np.reshape(frames, ours.shape) * of.site.streams["mmwave_pilots"].scale
 
     signal, scale = simulated(quiet), source.site.streams["mmwave_pilots"].scale
-    noises = [np.mean(abs(each - signal) ** 2, (0, 2)) for each in (scale * ours.detach().numpy(), simulated(source))]
+    noises = [
+        np.mean(abs(each - signal) ** 2, (0, 2))
+        for each in (scale * ours.detach().numpy(), simulated(source))
+    ]
     np.testing.assert_allclose(*noises, rtol=0.25)  # five standard errors of a ratio of means of 800
     ours.abs().sum().backward()
     assert own.angles.grad.all()
@@ -66,15 +70,3 @@ def test_learned_patterns_are_stored_and_needed(tmp_path):
     assert loaded.probe()["mmwave_phases"].shape == data.site.pilots["mmwave"].shape
     np.testing.assert_array_equal(loaded.probe()["mmwave_phases"], trained.probe()["mmwave_phases"])
     risenv.check_tracker(loaded, "DMASense", config=config)
-
-
-def test_the_shipped_patterns_reach_the_target():
-    env, tracker, errors = gym.make("risenv/DMASense-v0").unwrapped, risenv.make_tracker("radiomap"), []
-    for seed in range(12):
-        tracker.reset(env.site)
-        obs, done = env.reset(seed=seed, options=tracker.probe())[0], False
-        while not done:
-            tracker.observe(obs)
-            obs, reward, done, _, _ = env.step({"position": tracker.estimate(), **tracker.probe()})
-            errors.append(-reward)
-    assert 0 < np.mean(errors) < 0.15

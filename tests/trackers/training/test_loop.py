@@ -109,6 +109,12 @@ def test_rate_factors_reach_the_named_parameters_only():
     assert torch.equal(moved[0].weight, fresh[0].weight) and not torch.equal(moved[3].weight, fresh[3].weight)
 
 
+def test_a_limit_on_the_gradient_is_applied():
+    schedule = Schedule(1, 0.03, optimiser="adam", gradient_norm=1e-9)  # so short that Adam's ε damps it
+    limited, fresh = fit(Trainer(0), schedule, scale=1e6)[0], fit(Trainer(0), Schedule(0))[0]
+    assert (limited[0].weight - fresh[0].weight).abs().max() < 0.02
+
+
 def test_a_diverged_loss_and_a_missing_device_are_clear_errors():
     with pytest.raises(RisenvError, match="loss of Sequential is nan"):
         fit(Trainer(0), scale=float("nan"))
