@@ -1,58 +1,112 @@
-"""The Cramér–Rao bound on a position, from one line-of-sight frame of every band.
+"""The Cramér–Rao bound on a position, from one line-of-sight frame of every band."""
 
-A sample's phase is −k·(distance + clock), for its subcarrier's wavenumber k. An unknown complex gain takes
-away the mean of its gradient, k·r with r = (ray, 1), so a link's Fisher information is twice its energy over
-the noise times the covariance of that gradient: E[k²]·Cov(r) + Var(k)·E[r]·E[r]ᵀ. The first term is the
-angles, and the second the delay.
-"""
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from risenv.arrays import SPEED_OF_LIGHT, FloatArray
+from risenv.arrays import ComplexArray, FloatArray
+from risenv.bound.elements import ElementStream
+from risenv.bound.information import least_error
+from risenv.bound.pilots import PilotStream
+from risenv.episodes.probes import Probes
 from risenv.episodes.sources import EnvLike, Overrides, open_source
 from risenv.episodes.world import World
 from risenv.errors import RisenvError
 from risenv.measurement.beams.controls import SteeringSite
-from risenv.propagation.model import Steps
-from risenv.propagation.paths import arrive
-from risenv.scenario.link import Link
-from risenv.site import Site, Stream
+from risenv.site import Site
 
 _BLOCK_RAYS = 2**18
-_SINGULAR = 1e-11  # the ratio of singular values below which only rounding tells two positions apart
-_NO_NOISE = 1e-30
+
+Phases = Mapping[str, ArrayLike]
 
 
 def position_bound(
-    env: EnvLike | Site, positions: ArrayLike, *, config: Overrides | None = None
+    env: EnvLike | Site,
+    positions: ArrayLike,
+    config: Overrides | None = None,
+    *,
+    phases: Phases | Callable[[FloatArray], Phases] | None = None,
 ) -> FloatArray:
     """The least root-mean-square Euclidean error of any unbiased fix from one line-of-sight frame, in metres.
 
-    Every band transmits. Each link's complex gain is unknown, and so is the clock where the site states a
-    jitter (one offset a band) or only a bias (one for all). An axis along which the area is flat is known.
-    Reflections, the diffuse term, aliases and miscalibration are left out.
+    Every band transmits, and waves are spherical. An axis along which the area is flat is known. Unknown are:
 
-    The statistical model has line of sight everywhere, a traced scene only where it has that path. For a
-    recording or a bare site, each stream has unit power at the area's centre and weakens as in free space.
+    - the complex gain of each direct path and of each surface, at each receiver;
+    - each receiver's clock, where the site states a jitter (one offset a band) or only a bias (one for all);
+    - antenna phase offsets and cable delays, with the site's tolerances as Gaussian priors;
+    - the UE's orientation, unless the site knows it. The bound is for a UE that points as the site's axes do,
+      with a prior of one radian about each.
+
+    Reflections, the diffuse term, aliases and miscalibration are left out. The statistical model has line of
+    sight everywhere, a traced scene only where it has that path. For a recording or a bare site, each stream
+    has unit power at the area's centre and weakens as in free space.
 
     Args:
         env: A variant's id, a TOML file, a recording or a site.
         positions: Of the UE, in metres, shape (..., 3).
         config: Overrides.
+        phases: The pilots' patterns as `probe()` gives them, or a function from a position (3,) to those.
+            A band that is left out uses its codebook.
 
     Returns:
         Shape (...). Infinite where the frame does not determine the position.
     """
     site, world = _open(env, config)
-    points = _points(positions)
+    points, patterns = _points(positions), _Patterns(site, phases)
     flat = points.reshape(-1, 3)
-    most = max(len(stream.ue_offsets) * len(_aperture(stream)) for stream in site.streams.values())
-    size, bounds = max(_BLOCK_RAYS // most, 1), np.empty(len(flat))
-    onward = {name: _onward_power(world, name) for name in site.streams}
+    streams = {
+        name: (PilotStream if stream.kind == "pilots" else ElementStream)(site, world, name)
+        for name, stream in site.streams.items()
+    }
+    size = max(_BLOCK_RAYS // max(patterns.size, *(stream.size for stream in streams.values())), 1)
+    bounds = np.empty(len(flat))
     for start in range(0, len(flat), size):
-        bounds[start : start + size] = _bound(site, world, onward, flat[start : start + size])
+        block = flat[start : start + size]
+        coefficients = patterns.at(block)
+        roots = {
+            name: stream.root(block, coefficients[site.streams[name].band])
+            if isinstance(stream, PilotStream)
+            else stream.root(block)
+            for name, stream in streams.items()
+        }
+        bounds[start : start + size] = least_error(site, roots)
     return bounds.reshape(points.shape[:-1])
+
+
+class _Patterns:
+    """The coefficients that each band's pilots have at each position.
+
+    Attributes:
+        size: How many of them one more position takes.
+    """
+
+    def __init__(self, site: Site, phases: Phases | Callable[[FloatArray], Phases] | None) -> None:
+        self._site, self._probes, self._phases = site, Probes(site), phases
+        self._fixed = None if callable(phases) else self._of({} if phases is None else phases)
+        self.size = callable(phases) * sum(each.count * len(each.elements) for each in site.pilots.values())
+
+    def _of(self, phases: Phases) -> dict[str, ComplexArray]:
+        if not isinstance(phases, Mapping):
+            raise RisenvError(
+                f"phases should be a dictionary, as in {{'mmwave_phases': …}}, not {phases!r:.60}."
+            )
+        chosen, found = self._probes.patterns(phases), {}
+        for band, pilots in self._site.pilots.items():
+            if (given := chosen.get(self._site.bands.index(band))) is not None:
+                found[band] = given[None]
+            elif pilots.codebook is None:
+                raise RisenvError(f"The patterns of the band {band!r} are unknown. Give its {band}_phases.")
+            else:
+                found[band] = pilots.coefficients(pilots.codebook)[None]
+        return found
+
+    def at(self, positions: FloatArray) -> dict[str, ComplexArray]:
+        """By band, shape (positions or 1, pilots, elements)."""
+        if not callable(self._phases):
+            return self._fixed or {}
+        each = [self._of(self._phases(position.copy())) for position in positions]
+        return {band: np.concatenate([found[band] for found in each]) for band in self._site.pilots}
 
 
 def _open(env: EnvLike | Site, config: Overrides | None) -> tuple[Site, World | None]:
@@ -76,83 +130,3 @@ def _points(positions: ArrayLike) -> FloatArray:
     if not np.isfinite(points).all():
         raise RisenvError("positions should be finite, and some are NaN or infinite.")
     return points
-
-
-def _aperture(stream: Stream) -> FloatArray:
-    """Where the UE's paths land, shape (elements, 3)."""
-    return stream.ports if stream.elements is None else stream.elements.reshape(-1, 3)
-
-
-def _onward_power(world: World | None, name: str) -> FloatArray:
-    """The power gain from each element to the receiver, averaged over ports and subcarriers."""
-    gains = None if world is None else world.channels[name].onward()
-    return np.ones(1) if gains is None else np.mean(np.abs(gains.astype(complex)) ** 2, axis=(0, 2))
-
-
-def _sight_power(world: World, link: Link, positions: FloatArray) -> FloatArray:
-    """The physical power gain of the line of sight at the aperture's centre, shape (positions,)."""
-    propagation, count, aperture = world.propagation, len(positions), link.aperture
-    if propagation.spherical:
-        toward = positions + link.ue_offsets.mean(0) - aperture.centre
-        distance = np.maximum(np.linalg.norm(toward, axis=1), link.band.wavelength / (4 * np.pi))
-        return (
-            aperture.pattern(toward / distance[:, None]) * link.band.wavelength / (4 * np.pi * distance)
-        ) ** 2
-    steps = Steps(0, np.zeros(count, int), np.ones((count, len(world.site.bands)), np.float32), positions)
-    arrivals = world.channels[link.route.stream].arrivals(steps)
-    lengths, gains = (
-        each[..., 0] for each in arrive(arrivals.paths[:, 0], aperture.centre[None], link.band.wavelength)
-    )
-    first = gains[np.arange(count), np.where(gains != 0, lengths, np.inf).argmin(1)]
-    return np.abs(first) ** 2 * (arrivals.los & propagation.reaches(link, positions))
-
-
-def _snr(site: Site, world: World | None, name: str, onward: FloatArray, positions: FloatArray) -> FloatArray:
-    """Of an antenna's subcarrier, summed over a surface's ports; shape (positions, elements)."""
-    stream = site.streams[name]
-    if world is None:
-        centre = _aperture(stream).mean(0)
-        power = np.sum((site.area.centre - centre) ** 2) / (np.sum((positions - centre) ** 2, axis=1) + 1e-12)
-    else:
-        power = _sight_power(world, world.links[name], positions) / stream.scale**2
-    powers = power[:, None] * np.broadcast_to(onward, len(_aperture(stream)))
-    evm = 0.0 if site.tolerances.evm_db is None else 10 ** (site.tolerances.evm_db / 10)
-    noise = np.maximum(np.ravel(stream.noise_variance) + evm * powers.mean(1, keepdims=True), _NO_NOISE)
-    return powers / noise * (len(stream.ports) if stream.kind == "ris" else 1)
-
-
-def _root_information(stream: Stream, snr: FloatArray, positions: FloatArray) -> FloatArray:
-    """R, shape (positions, rows, 4), such that RᵀR is a link's information on the position and its clock.
-
-    The links' SNRs differ by 110 dB, which the information itself would lose to rounding.
-    """
-    rays = (positions[:, None] + stream.ue_offsets)[:, :, None] - _aperture(stream)
-    rays = rays.reshape(len(positions), -1, 3)
-    rays /= np.linalg.norm(rays, axis=-1, keepdims=True) + 1e-300
-    weights = np.tile(2 * len(stream.frequencies) * snr, len(stream.ue_offsets))[..., None]
-    total = weights.sum(1)
-    mean = (weights * rays).sum(1) / (total + 1e-300)
-    wavenumbers = 2 * np.pi * stream.frequencies / SPEED_OF_LIGHT
-    angles = np.linalg.qr(np.sqrt(weights * np.mean(wavenumbers**2)) * (rays - mean[:, None]), mode="r")
-    delay = np.sqrt(total) * wavenumbers.std() * np.pad(mean, ((0, 0), (0, 1)), constant_values=1)
-    return np.concatenate([np.pad(angles, ((0, 0), (0, 0), (0, 1))), delay[:, None]], axis=1)
-
-
-def _bound(
-    site: Site, world: World | None, onward: dict[str, FloatArray], positions: FloatArray
-) -> FloatArray:
-    free = np.flatnonzero(site.area.size > 0)
-    clocks = len(site.bands) if site.tolerances.timing_jitter else int(site.tolerances.clock_bias > 0)
-    unknowns = clocks + len(free)
-    # A band that hears nothing would leave its clock's column empty, and the factorisation ill defined.
-    rows = [
-        np.broadcast_to(np.diag([1e-12] * clocks + [0.0] * len(free)), (len(positions), unknowns, unknowns))
-    ]
-    for name, stream in site.streams.items():
-        root = _root_information(stream, _snr(site, world, name, onward[name], positions), positions)
-        own_clock = np.arange(clocks) == min(site.bands.index(stream.band), clocks - 1)
-        rows.append(np.concatenate([root[..., 3:] * own_clock, root[..., free]], axis=-1))
-    stacked = np.concatenate(rows, axis=1)
-    values = np.linalg.svd(np.asarray(np.linalg.qr(stacked, mode="r"))[:, clocks:, clocks:], compute_uv=False)
-    known = (values > _SINGULAR * np.abs(stacked).max((1, 2), initial=0)[:, None]).all(1)
-    return np.where(known, np.sqrt((np.maximum(values, 1e-100) ** -2).sum(1)), np.inf)
