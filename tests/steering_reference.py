@@ -108,4 +108,4 @@ def plain_surface(env):
 def surroundings(env):
     """The position, the own path's gain and the (point, coefficient) pairs of an environment's last step."""
     own, *bounced = env._now.paths
-    return own[:3], own[4], [(path[:3], complex(*path[4:])) for path in bounced]
+    return own["origin"], own["gain"], [(path["origin"], path["gain"]) for path in bounced]

@@ -7,7 +7,7 @@ from numbers import Integral
 from typing import overload
 
 from risenv.episodes.episode import Episode
-from risenv.episodes.sources import EnvLike, Overrides, Source, open_source
+from risenv.episodes.sources import EnvLike, Overrides, Source, open_source, require_episodes
 from risenv.episodes.splits import MOST_EPISODES, check_split
 from risenv.errors import RisenvError
 from risenv.site import Site
@@ -68,6 +68,7 @@ def dataset(
     """
     check_split(split)
     source = open_source(env, config)
+    require_episodes(source)
     available = source.count(split)
     if episodes is None:
         episodes = _DEFAULT_EPISODES[split] if available is None else available

@@ -27,7 +27,8 @@ class Levels:
                         direct, first = (route._replace(name=each) for each in ("direct", min(band.surfaces)))
                         self._homes.setdefault(direct.stream, (propagation, direct))
                         self._first_surface.setdefault(route[:2], first.stream)
-        if (reference := config.noise.reference) not in (choices := ["each", *sorted(self._homes)]):
+        reference, choices = config.noise.reference, ["each", *sorted(self._homes)]
+        if reference not in choices and "reference" not in config.noise.idle_keys():
             raise RisenvError(
                 f"noise.reference = {reference!r} is not a per-element stream. {suggest(reference, choices)}"
             )
@@ -42,15 +43,8 @@ class Levels:
 
     def pilot_scale(self, routes: Sequence[Route], pilots: Pilots) -> float:
         """The root of the codebook's mean power at the routes' reference powers, over all their receivers."""
-        assert pilots.codebook is not None
-        gains = np.square(np.abs(pilots.coefficients(pilots.codebook))).mean(axis=0, dtype=float)
-        ports = pilots.surfaces[0].grid[0] if pilots.waveguide else 1
-        # A codebook of one pilot may leave a very small DMA off.
-        by_name = {
-            s.name: gains[span].sum() / ports or 1
-            for s, span in zip(pilots.surfaces, pilots.spans, strict=True)
-        }
-        total = sum(self._power(route.stream) * by_name.get(route.name, 1) for route in routes)
+        gains = codebook_gains(pilots)
+        total = sum(self._power(route.stream) * gains.get(route.name, 1) for route in routes)
         return math.sqrt(total / len({route.receiver for route in routes}))
 
     def noise(self, route: Route) -> float:
@@ -67,3 +61,15 @@ class Levels:
             own = route.stream
             reference = self._first_surface.get(route[:2], own) if route.name == "direct" else own
         return self._power(reference) / 10 ** (noise.snr_db / 10)
+
+
+def codebook_gains(pilots: Pilots) -> dict[str, float]:
+    """By surface: the mean power at a port under the codebook, over that of one element's path."""
+    assert pilots.codebook is not None
+    gains = np.square(np.abs(pilots.coefficients(pilots.codebook))).mean(axis=0, dtype=float)
+    ports = pilots.surfaces[0].grid[0] if pilots.waveguide else 1
+    # A codebook of one pilot may leave a very small DMA off.
+    return {
+        surface.name: gains[span].sum() / ports or 1
+        for surface, span in zip(pilots.surfaces, pilots.spans, strict=True)
+    }

@@ -39,6 +39,10 @@ class PointSplits:
         points = len(self._members[split])
         return -(-points // self._frames) if self._frames else None if points else 0
 
+    def sizes(self) -> dict[str, int]:
+        """How many points each split has."""
+        return {split: len(self._members[split]) for split in SPLITS}
+
     def positions(self, split: str, index: int, key: int) -> FloatArray:
         """An episode's points, shape (frames, 3), or (1, 3) if it stands on one."""
         members, count = self._members[split], self.count(split)

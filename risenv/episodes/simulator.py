@@ -52,7 +52,7 @@ class Simulator(World):
     """It keeps no state between episodes.
 
     Attributes:
-        path_bytes: The size of one step's paths on the largest link.
+        path_bytes: The size of one step's paths on all links.
     """
 
     def __init__(self, setup: Setup) -> None:
@@ -64,7 +64,8 @@ class Simulator(World):
             np.array([band.p_uplink for band in bands]),
         )
         self._frames, self._blockage = config.episode.frames, config.spells
-        self.path_bytes = max(band.ue.antennas for band in bands) * self.propagation.most_paths * PATH_BYTES
+        antennas = sum(link.band.ue.antennas for link in self.links.values())
+        self.path_bytes = antennas * self.propagation.most_paths * PATH_BYTES
         self._points = None
         if self.spots is not None:
             listed = isinstance(config.motion, Listed)
@@ -81,6 +82,10 @@ class Simulator(World):
     def held(self, split: str, count: int) -> dict[str, IntArray]:
         """The scene's points that a split stands on, or nothing where episodes of two splits never meet."""
         return {} if self._points is None else self._points.held(split)
+
+    def points_by_split(self) -> dict[str, int]:
+        """How many of the scene's points each split has; empty where they are not divided."""
+        return {} if self._points is None else self._points.sizes()
 
     def reaches(self, positions: ArrayLike) -> BoolArray:
         """Whether a UE at each of `positions` (n, 3) has a path on any link."""
@@ -130,8 +135,7 @@ class Simulator(World):
         key = derive(episode_key(split, index), _ATTITUDE)
         if self.config.motion.orientation == "random":
             return tumbling(key)
-        before, after = (self.track(split, index, trajectory)[0] for _ in range(2))
-        return heading(before, after, self.site.frame, key)
+        return heading([self.track(split, index, trajectory)[0] for _ in range(3)], self.site.frame, key)
 
     def propagate(
         self, split: str, index: int, trajectory: ArrayLike | None, most: int, *, closing: bool = False

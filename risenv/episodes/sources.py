@@ -85,6 +85,12 @@ def open_source(env: EnvLike, config: Overrides | None = None) -> Source:
     return source
 
 
+def require_episodes(source: Source) -> None:
+    """Refuse a source whose observations depend on an agent, so that it has no episodes of CSI."""
+    if refuse := getattr(source, "refuse_episodes", None):
+        refuse()
+
+
 def live_blocks(source: Source, split: str, index: int, *trajectory: Any) -> Iterator[Episode]:
     """Blocks whose `observation` takes a tracker's patterns, where the source is simulated."""
     return getattr(source, "live", source.blocks)(split, index, *trajectory)

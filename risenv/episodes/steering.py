@@ -56,12 +56,12 @@ class SteeringSource(Simulator):
     def description(self) -> dict[str, Any]:
         return self.config.model_dump(mode="json", exclude={"headline", "blockage"})
 
-    def blocks(self, split: str, index: int) -> NoReturn:
+    def refuse_episodes(self, *_: object) -> NoReturn:
         raise RisenvError(
             f"{self.name} is a steering task: it emits powers that depend on an agent, not episodes of CSI."
         )
 
-    episode = blocks
+    episode = blocks = refuse_episodes
 
     def moments(self, split: str, index: int, trajectory: ArrayLike | None) -> Iterator[list["Moment"]]:
         """An episode's frames in blocks. Frame 0 is the first observation's, and a step moves on by one."""
@@ -94,13 +94,7 @@ def _check_steerable(config: Config) -> None:
         f"bands.{name}.pilots": (band.pilots is not None, False),
     }
     idle = {"headline": "headline" in config.model_dump(exclude_defaults=True)}
-    for key in (
-        "timing_jitter",
-        "clock_bias",
-        "random_phase",
-        "antenna_phase_deg",
-        "cable_delay",
-    ):  # they change no power
+    for key in "timing_jitter", "clock_bias", "random_phase", "antenna_phase_deg", "cable_delay":
         idle[f"impairments.{key}"] = bool(getattr(config.impairments, key))
     [dma] = band.all_receivers.values()
     if isinstance(dma, DMA):

@@ -53,9 +53,7 @@ class TrackingSource(Simulator):
             band = site.bands.index(stream.band)
             if stream.kind == "pilots":
                 route = Route(stream.band, stream.receiver, "pilots")
-                self._links_of[name] = [
-                    key for key, link in self.links.items() if link.route[:2] == route[:2]
-                ]
+                self._links_of[name] = [each.stream for each in self.routes_of(name)]
                 channels = [self.channels[key] for key in self._links_of[name]]
                 radio = make_radio(route, stream, site.tolerances)
                 self._probers[name] = Prober(channels, band, site.pilots[stream.band], stream, radio)

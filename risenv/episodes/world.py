@@ -79,6 +79,15 @@ class World:
             orientation_known=config.motion.orientation == "fixed",
         )
 
+    def routes_of(self, name: str) -> list[Route]:
+        """Those that one of the site's streams is made of: its own, or for pilots all of its receiver's."""
+        stream = self.site.streams[name]
+        if stream.kind != "pilots":
+            return [self.links[name].route]
+        return [
+            link.route for link in self.links.values() if link.route[:2] == (stream.band, stream.receiver)
+        ]
+
     @property
     def description(self) -> dict[str, Any]:
         """The resolved configuration, as JSON data."""

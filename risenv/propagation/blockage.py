@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from risenv.arrays import BoolArray, FloatArray, IntArray
-from risenv.numerics.jit import compiled
+from risenv.numerics.jit import compiled, inlined
 from risenv.numerics.random import complex_normal, derive, normal, uniform
 
 CORRELATION_DISTANCE = 50.0  # metres: 3GPP TR 38.901, section 7.6.3
@@ -19,13 +19,10 @@ def los_probability(distance: float) -> float:
     return near + math.exp(-distance / 63) * (1 - near)
 
 
-@compiled
-def frame_draws(key: int, frames: IntArray) -> FloatArray:
-    """A uniform number for each frame."""
-    draws = np.empty(len(frames))
-    for step in range(len(frames)):
-        draws[step] = uniform(key, frames[step])
-    return draws
+@inlined
+def sees(draw: float, position: FloatArray, centre: FloatArray) -> bool:
+    """Whether a UE at `position` (3,) sees `centre` (3,), given a uniform draw."""
+    return draw <= los_probability(math.hypot(position[0] - centre[0], position[1] - centre[1]))
 
 
 @compiled
@@ -50,11 +47,10 @@ def field_draws(key: int, positions: FloatArray) -> FloatArray:
 
 @compiled
 def in_sight(draws: FloatArray, positions: FloatArray, centre: FloatArray) -> BoolArray:
-    """Whether each of `positions` (steps, 3) sees `centre` (3,), given a uniform draw for each."""
+    """`sees`, for draws (steps,) and positions (steps, 3)."""
     los = np.empty(len(draws), np.bool_)
     for step in range(len(draws)):
-        distance = math.hypot(positions[step, 0] - centre[0], positions[step, 1] - centre[1])
-        los[step] = draws[step] <= los_probability(distance)
+        los[step] = sees(draws[step], positions[step], centre)
     return los
 
 

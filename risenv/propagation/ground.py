@@ -41,6 +41,10 @@ class Ground:
         """The index of the point nearest to each of `positions` (n, 3)."""
         return self._tree.query(positions)[1]
 
+    def neighbours(self, indices: IntArray) -> IntArray:
+        """The nearest other point to each of some points."""
+        return self._tree.query(self.points[indices], k=2)[1][:, 1]
+
     def covers(self, positions: FloatArray) -> BoolArray:
         """Whether each of `positions` (n, 3) is in a point's cell, or on a scattered point."""
         return self._tree.query(positions, distance_upper_bound=self._reach)[1] < len(self.points)

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from risenv.arrays import BoolArray, FloatArray
+from risenv.arrays import BoolArray, FloatArray, IntArray
 from risenv.config.schema import Config, Statistical
 from risenv.numerics.jit import compiled, inlined
 from risenv.numerics.random import complex_normal, derive, label, uniform
-from risenv.propagation.blockage import field_draws, frame_draws, in_sight
+from risenv.propagation.blockage import field_draws, in_sight, sees
 from risenv.propagation.model import Arrivals, Steps
 from risenv.propagation.open_space import OpenSpace
 from risenv.propagation.paths import SPHERICAL, Paths
@@ -33,35 +33,23 @@ class StatisticalModel(OpenSpace):
         return (self._bands[route.band].wavelength / (4 * math.pi * lengths)) ** 2
 
     def arrivals(self, link: Link, steps: Steps) -> Arrivals:
-        settings, key, antennas = self._settings, derive(steps.key, link.label), steps.antennas(link)
-        los = self._line_of_sight(link, steps, key)
-        paths, diffuse = (
-            np.empty((len(los), antennas.shape[1], self.most_paths), SPHERICAL),
-            np.empty(len(los)),
-        )
-        _fill_paths(
-            paths,
-            key,
-            steps.positions,
-            antennas,
-            los,
-            self.area.low,
-            self.area.high,
+        settings, antennas, count = self._settings, steps.antennas(link), len(steps.frames)
+        paths = np.empty((count, antennas.shape[1], self.most_paths), SPHERICAL)
+        diffuse, los, centre = np.empty(count), np.empty(count, bool), link.aperture.centre
+        if settings.los == "persistent":  # an obstacle blocks every band
+            draws = field_draws(derive(steps.key, label("sight", *link.landing)), steps.positions)
+            los = in_sight(draws, steps.positions, centre)
+        elif settings.los != "per_frame":
+            los.fill(settings.los == "always")
+        _fill(
+            (paths, diffuse, los),
+            (steps.key, link.label, steps.frames, steps.positions, antennas),
+            (centre, self.area.low, self.area.high),
+            settings.los == "per_frame",
             settings.reflection_variance,
+            settings.diffuse * _DIFFUSE_AT_1M_1HZ / link.band.carrier**2,
         )
-        at_1m = settings.diffuse * _DIFFUSE_AT_1M_1HZ / link.band.carrier**2
-        _fill_diffuse(diffuse, steps.positions, antennas, link.aperture.centre, at_1m)
         return Arrivals(paths, diffuse, steps.frames, los)
-
-    def _line_of_sight(self, link: Link, steps: Steps, key: int) -> BoolArray:
-        match self._settings.los:
-            case "per_frame":
-                draws = frame_draws(derive(key, _SIGHT), steps.frames)
-            case "persistent":  # an obstacle blocks every band
-                draws = field_draws(derive(steps.key, label("sight", *link.landing)), steps.positions)
-            case fixed:
-                return np.full(len(steps.frames), fixed == "always")
-        return in_sight(draws, steps.positions, link.aperture.centre)
 
     def return_paths(self, link: Link) -> Paths:
         """Line of sight alone: eq. (5)."""
@@ -78,7 +66,7 @@ def _distance(position: FloatArray, offset: FloatArray, point: FloatArray) -> fl
     return math.sqrt(square)
 
 
-@compiled
+@inlined
 def _fill_paths(
     paths: Paths,
     key: int,
@@ -112,7 +100,7 @@ def _fill_paths(
                 bounce.gain = gain
 
 
-@compiled
+@inlined
 def _fill_diffuse(
     deviations: FloatArray, positions: FloatArray, antennas: FloatArray, centre: FloatArray, at_1m: float
 ) -> None:
@@ -123,3 +111,25 @@ def _fill_diffuse(
             middle[axis] = (antennas[step * turns, 0, axis] + antennas[step * turns, -1, axis]) / 2
         cube = _distance(positions[step], middle, centre) ** 3
         deviations[step] = math.sqrt(at_1m / max(cube, at_1m, 1e-300))
+
+
+@compiled
+def _fill(
+    arrivals: tuple[Paths, FloatArray, BoolArray],
+    steps: tuple[int, int, IntArray, FloatArray, FloatArray],
+    places: tuple[FloatArray, FloatArray, FloatArray],
+    draws_sight: bool,
+    variance: float,
+    at_1m: float,
+) -> None:
+    """Fill a link's paths and diffuse term, and with `draws_sight` its line of sight. It is one call, since
+    calling costs more than a short episode's paths do."""
+    paths, diffuse, los = arrivals
+    episode, link, frames, positions, antennas = steps
+    centre, low, high = places
+    key = derive(episode, link)
+    if draws_sight:
+        for step in range(len(frames)):
+            los[step] = sees(uniform(derive(key, _SIGHT), frames[step]), positions[step], centre)
+    _fill_paths(paths, key, positions, antennas, los, low, high, variance)
+    _fill_diffuse(diffuse, positions, antennas, centre, at_1m)

@@ -57,7 +57,7 @@ class TracedModel:
         scenes = {}
         for name, band in config.bands.items():
             for own, receiver in band.all_receivers.items():
-                station = settings.base_station if receiver.base_station is None else receiver.base_station
+                station = settings.station_of(receiver)
                 if (key := (folder, station, band.carrier, config.area)) not in cache:
                     crop = None if config.area is None else config.area.as_area()
                     cache[key] = load_scene(folder, carrier=band.carrier, base_station=station, area=crop)
@@ -183,11 +183,8 @@ class TracedModel:
         return plane_paths(backward, (link.receiver.elements - leg.station)[None], leg.end)[0]
 
     def digest(self) -> str:
-        points = self.ground.points
-        digest, legs = (
-            hashlib.sha256(points.astype(np.float32).tobytes()),
-            [self.legs[r] for r in sorted(self.legs)],
-        )
+        points, legs = self.ground.points, [self.legs[route] for route in sorted(self.legs)]
+        digest = hashlib.sha256(points.astype(np.float32).tobytes())
         # Rounded, so that another machine's sines and cosines give the same hash.
         for table in [leg.table for leg in legs] + [leg.onward for leg in legs if leg.onward]:
             for values in abs(table.gain), table.delay:

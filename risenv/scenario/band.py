@@ -14,6 +14,7 @@ from risenv.scenario.hardware.dma import DMA
 from risenv.scenario.hardware.panel import Panel, PhaseLimits
 
 MOST_PILOT_PHASES = 2**27
+MOST_WAYS = 2**26
 
 
 def _plain_name(name: str) -> str:
@@ -150,9 +151,14 @@ class Band(Section):
                 raise ValueError(
                     f"every element reflects a pilot, so pilots need surfaces.{name}.stride = 1."
                 )
-        panels = self.surfaces or self.all_receivers
-        if (phases := self.pilots.count * sum(panel.size for panel in panels.values())) > MOST_PILOT_PHASES:
+        elements = sum(panel.size for panel in (self.surfaces or self.all_receivers).values())
+        if (phases := self.pilots.count * elements) > MOST_PILOT_PHASES:
             raise ValueError(
                 f"a frame's pilots would have {phases:,} phases; the limit is {MOST_PILOT_PHASES:,}."
+            )
+        ways = elements * sum(receiver.size for receiver in self.all_receivers.values())
+        if self.surfaces and ways > MOST_WAYS:
+            raise ValueError(
+                f"elements times receive antennas is {ways:,}; the limit with pilots is {MOST_WAYS:,}."
             )
         return self

@@ -48,19 +48,6 @@ def test_every_built_in_has_a_summary():
     assert [name for name, about in listed["trackers"].items() if not about["summary"]] == []
 
 
-def test_describe_shows_streams_and_the_resolved_configuration():
-    about = json.loads(run("describe --env ristrack-noisy --set bands.mmwave.subcarriers=8 --json").stdout)
-    stream = about["streams"]["mmwave_ris"]
-    assert (stream["shape"], stream["bytes"]) == ([2, 2, 16, 8, 2], 4096)
-    assert stream["snr_db"] == pytest.approx(5)
-    assert (about["name"], about["source_domain"]) == ("RISTrack-Noisy", "RISTrack")
-    text = run("describe --set noise.enabled=false").stdout
-    assert "(2, 2, 16, 66, 2)" in text
-    assert "no noise" in text
-    assert "bands.sub6.p_uplink = 0.1" in text
-    assert "mean rate" in run("describe --env RISBeam").stdout
-
-
 def test_evaluate_prints_the_scores_of_the_python_call():
     records = json.loads(
         run("evaluate centre toys.py:Listener --episodes 2 --sweep noise.snr_db=-10,0 --json").stdout

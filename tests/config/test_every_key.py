@@ -13,6 +13,7 @@ from risenv.config.variants import variant_id, variant_names
 from tests.support import leaves
 
 BASES = ["RISTrack", "RISTrack-Chaotic", "RISTrack-Field", "DMATrack", "DMATrack-Lossy"]
+BASES += ["RISSense-Blockage", "RISSense-Rician", "DMASense"]
 BASES += [name for name in variant_names() if name.endswith("Beam")]
 WORDS = [
     "online_axial",
@@ -25,13 +26,14 @@ WORDS = [
     "each",
     "phases",
     "sub6_ris",
+    "heading",
 ]
 
 
 def behaviour(variant, config):
     """A hash of the metric that ranks, and of the observations and rewards of a few seeded steps."""
     env, digest = gym.make(variant_id(variant), config=config).unwrapped, hashlib.sha256()
-    digest.update(env.source.headline.encode())
+    digest.update(f"{env.source.headline} {env.site.orientation_known}".encode())
     env.action_space.seed(0)
     for seed in range(3):
         env.reset(seed=seed)
@@ -66,6 +68,8 @@ def test_every_key_changes_something_or_is_refused(variant):
     unchanged, ignored, accepted = behaviour(variant, None), [], 0
     keys = leaves(load_config(variant).config.model_dump(mode="json"))
     for key, value in keys.items():
+        if key.endswith("two_sided"):  # it matters only where a path comes from behind: see test_sides.py
+            continue
         for other in other_values(value):
             try:
                 ignored += [f"{key} = {other}"] * (behaviour(variant, {key: other}) == unchanged)

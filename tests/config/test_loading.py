@@ -66,7 +66,8 @@ def test_false_removes_a_band_a_surface_or_the_direct_stream():
 
 def test_a_new_kind_drops_the_keys_that_only_the_old_one_had():
     assert load_config("RISTrack-FastUE", {"motion.kind": "still"}).config.motion.model_dump() == {
-        "kind": "still"
+        "kind": "still",
+        "orientation": "fixed",
     }
     assert load_config("RISTrack-FastUE", {"motion.kind": "bezier"}).config.motion.speed == (0, 20)
 

@@ -13,7 +13,7 @@ import pytest
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
-from risenv.config.variants import variant_id, variant_names
+from risenv.config.variants import about, find_variant, variant_id, variant_names
 
 IDS = [variant_id(name) for name in variant_names()]
 FAMILIES = [variant_id(name) for name in variant_names() if "-" not in name]
@@ -21,6 +21,7 @@ every_id = pytest.mark.parametrize("env_id", IDS)
 
 # Tracking actions are in metres, and CSI keeps its axes.
 EXPECTED_ADVICE = "symmetric and normalized|unconventional shape|flatten the observation"
+EXPECTED_ADVICE += "|action space is not based off a numpy array"  # Stable-Baselines3 needs wrap_sensing
 
 
 def arrays(value):
@@ -29,11 +30,21 @@ def arrays(value):
     return [value] if isinstance(value, np.ndarray) else []
 
 
+def boxes(space):
+    return list(space.values()) if isinstance(space, gym.spaces.Dict) else [space]
+
+
+def part_way(space, share):
+    if isinstance(space, gym.spaces.Dict):
+        return {key: part_way(box, share) for key, box in space.items()}
+    return (space.low + share * (space.high - space.low)).astype(space.dtype)
+
+
 def play(env, steps):
     """Go on for some steps, over the ends of episodes, with fixed actions."""
     space, outcomes = env.action_space, []
     for share in np.linspace(0.2, 0.9, steps):
-        outcomes.append(env.step((space.low + share * (space.high - space.low)).astype(space.dtype)))
+        outcomes.append(env.step(part_way(space, share)))
         if any(outcomes[-1][2:4]):
             outcomes.append(env.reset())
     return outcomes
@@ -45,7 +56,7 @@ def test_both_libraries_checkers_pass(env_id):
 
     with warnings.catch_warnings():
         warnings.simplefilter("error", UserWarning)
-        if "Track" in env_id:
+        if about(find_variant(env_id)).task == "tracking":
             warnings.filterwarnings("ignore", f"(?s).*({EXPECTED_ADVICE})")
         check_env(gym.make(env_id).unwrapped, skip_render_check=env_id not in FAMILIES)
         check_for_sb3(gym.make(env_id))
@@ -63,10 +74,7 @@ def test_the_spec_survives_json_with_its_overrides(env_id):
 def test_bounds_are_finite_and_hold_every_observation(env_id):
     env = gym.make(env_id)
     observed = env.observation_space
-    for box in (
-        env.action_space,
-        *(observed.values() if isinstance(observed, gym.spaces.Dict) else [observed]),
-    ):
+    for box in *boxes(env.action_space), *boxes(observed):
         assert box.is_bounded()
         assert (box.low < box.high).all()
     env.reset(seed=0)
@@ -133,7 +141,7 @@ def test_a_vector_environment_reproduces_single_ones(env_id, mode):
     actions = vector.action_space.sample()
     batch, rewards, *_ = vector.step(actions)
     vector.close()
-    obs, reward, *_ = single.step(actions[1])
+    obs, reward, *_ = single.step(list(gym.vector.utils.iterate(vector.action_space, actions))[1])
     assert data_equivalence(
         list(gym.vector.utils.iterate(vector.observation_space, batch))[1], obs, exact=True
     )

@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 import risenv
-from risenv.episodes import simulator
+from risenv.episodes import simulator, tracking
 from risenv.episodes.episode import join
 from risenv.episodes.sources import open_source
 from risenv.episodes.splits import SPLITS
@@ -57,7 +57,7 @@ def test_a_stream_is_zero_exactly_where_its_band_is_silent():
 @pytest.mark.parametrize("env", ["RISTrack", "RISTrack-Chaotic", "RISTrack-Field", "DMATrack-Lossy"])
 @pytest.mark.parametrize("block_bytes", [1, 200_000])
 def test_frames_do_not_depend_on_the_block_size(env, block_bytes, monkeypatch):
-    monkeypatch.setattr(simulator, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(tracking, "BLOCK_BYTES", block_bytes)
     source = open_source(env)
     blocks = list(source.blocks("test", 4))
     assert len(blocks) > 1

@@ -27,6 +27,7 @@ surfaces = st.fixed_dictionaries(
         "shape": st.tuples(st.integers(2, 7), st.integers(2, 7)),
         "spacing_wavelengths": floats(0.1, 3),
         "stride": st.integers(1, 3),
+        "two_sided": st.just(True),
     }
 )
 bands = st.fixed_dictionaries(

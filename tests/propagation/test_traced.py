@@ -5,6 +5,7 @@ import pytest
 
 import risenv
 from risenv.episodes.sources import open_source
+from risenv.episodes.splits import SPLITS
 from risenv.propagation import traced
 from risenv.propagation.scene import PathTable, Scene, SceneSurface
 from tests import reference
@@ -73,14 +74,18 @@ def test_tracks_keep_out_of_a_hole_in_the_grid(open_scene):
         source.along([1.45, 0.95, 1.5])
 
 
-def test_scattered_points_allow_only_a_still_ue_on_them(open_scene):
+def test_scattered_points_hold_a_still_ue_and_each_is_in_one_split(open_scene):
     points = np.random.default_rng(0).uniform([0, 0, 1.5], [9, 9, 1.5], (12, 3))
     with pytest.raises(risenv.RisenvError, match="must be 'still'"):
         open_scene(points)
-    data = risenv.dataset(
-        open_scene(points, {"motion.kind": "still", "episode.duration": 0.01}), episodes=100
-    )
-    assert {tuple(episode.position[0]) for episode in data} == set(map(tuple, points))
+    source = open_scene(points, {"motion.kind": "still", "episode.duration": 0.01})
+    stood = [
+        {tuple(source.episode(split, index).position[0]) for index in range(100)}
+        for split in SPLITS
+        if source.count(split) != 0
+    ]
+    assert len(stood) > 2
+    assert sorted(point for split in stood for point in split) == sorted(map(tuple, points))
 
 
 def test_a_position_against_the_scenes_is_refused(open_scene):

@@ -1,11 +1,12 @@
 """Where elements are, what they hear, and what a DMA's pilots estimate."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 import risenv
 from risenv.episodes.sources import open_source
-from risenv.scenario.hardware.dma import DMA
 from tests import reference
 from tests.support import ONE_BAND, ONE_PATH, complex_csi, power
 
@@ -46,7 +47,7 @@ def test_a_pattern_weighs_both_legs_and_hears_nothing_from_behind():
 
     cosines = 40 / np.linalg.norm([30, 40, 20 - 0.07]), 0.5**0.5
     assert heard({"pattern_exponent": 3}) / heard({}) == pytest.approx(np.prod(cosines) ** 3, rel=1e-3)
-    assert heard({"pattern_exponent": 0, "normal": [0, 1, 0]}) == 0
+    assert heard({"pattern_exponent": 0, "normal": [0, 1, 0], "two_sided": True}) == 0
 
 
 def test_the_same_elements_are_dead_in_every_episode():
@@ -68,22 +69,31 @@ def test_a_dma_hears_each_elements_own_channel():
     np.testing.assert_allclose(complex_csi(episode, "mmwave_dma")[0], expected, rtol=1e-5)
 
 
+def weights(phases, **options):
+    """What the site says that a DMA makes of phases (strips, elements), as the paper writes it."""
+    config = {"bands.sub6": False, "bands.mmwave": {"receiver": A_DMA | options, "pilots.count": 1}}
+    return (
+        risenv.load_site("RISTrack", config)
+        .pilots["mmwave"]
+        .coefficients(phases.ravel())
+        .reshape(3, 8)
+        .conj()
+    )
+
+
 def test_a_dmas_weights_are_lorentzian_and_travel_along_the_strip():
-    dma = DMA(**A_DMA, attenuation=20.0)
     phases = np.random.default_rng(0).uniform(-np.pi / 2, np.pi / 2, (3, 8))
     along = np.arange(8) * WAVELENGTH / 5
-    own = dma.weights(phases, WAVELENGTH) / np.exp(-along * (20 + 1437.45j))
+    own = weights(phases, attenuation=20.0) / np.exp(-along * (20 + 1437.45j))
     assert abs(own - 0.5j) == pytest.approx(0.5, abs=1e-3)
     assert np.angle(own - 0.5j) == pytest.approx(phases, abs=1e-3)
-    assert dma.weights(np.full((3, 8), -np.pi / 2), WAVELENGTH) == pytest.approx(0, abs=1e-15)
+    assert weights(np.full((3, 8), -np.pi / 2)) == pytest.approx(0, abs=1e-15)
 
 
 def test_a_dmas_weights_obey_the_power_limit():
     on = np.full((3, 8), np.pi / 2)
     for limit, expected in (6.0, 6), (100.0, 24):
-        assert (abs(DMA(**A_DMA, power_limit=limit).weights(on, WAVELENGTH)) ** 2).sum() == pytest.approx(
-            expected
-        )
+        assert (abs(weights(on, power_limit=limit, chain_noise_db=0)) ** 2).sum() == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +108,10 @@ def test_the_fast_estimate_equals_the_literal_pilots(options):
         for on in (True, False)
     )
     channel = np.moveaxis(clean, (2, 3), (0, 1)).reshape(3, 8, -1)
-    dma, rng = DMA(**A_DMA | options), np.random.default_rng(0)
+    rng, limit = np.random.default_rng(0), options.get("power_limit", np.inf)
+    law = partial(
+        reference.dma_weights, wavelength=WAVELENGTH, attenuation=options.get("attenuation", 0), limit=limit
+    )
 
     def literal(variance):
         def noise(shape, level):
@@ -106,7 +119,7 @@ def test_the_fast_estimate_equals_the_literal_pilots(options):
 
         chain = variance * 10 ** (options.get("chain_noise_db", -np.inf) / 10)
         draws = noise((8, *channel.shape), variance), noise((8, 3, channel.shape[2]), chain)
-        return reference.dma_pilot_estimate(channel, lambda phases: dma.weights(phases, WAVELENGTH), *draws)
+        return reference.dma_pilot_estimate(channel, law, *draws)
 
     np.testing.assert_allclose(literal(0), channel, rtol=1e-9)
     fast = power(noisy - clean, (0, 1, 4))

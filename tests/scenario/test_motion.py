@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from risenv.episodes.simulator import episode_key
 from risenv.episodes.sources import open_source
 
 KINDS = ["straight", "back_and_forth", "bezier", "still"]
@@ -17,7 +16,7 @@ FRAMES = np.arange(50) * 0.01
 def tracks(config, count, times=FRAMES):
     """Shape (count, times, 3)."""
     source = open_source("RISTrack", config)
-    return np.array([source.track(episode_key("train", index))(times) for index in range(count)])
+    return np.array([source.track("train", index)[0](times) for index in range(count)])
 
 
 @given(

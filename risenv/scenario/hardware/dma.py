@@ -53,9 +53,8 @@ class DMA(Panel, Station):
     def guided(self, wavelength: float) -> tuple[FloatArray, FloatArray]:
         """exp(−αρ) and βρ for each element, at its distance ρ from the first; both of shape (elements,)."""
         distance = np.arange(self.elements) * self.spacing_wavelengths * wavelength
-        return np.exp(-distance * self.attenuation), distance * 2 * math.pi * math.sqrt(
-            self.permittivity
-        ) / wavelength
+        phase = distance * 2 * math.pi * math.sqrt(self.permittivity) / wavelength
+        return np.exp(-distance * self.attenuation), phase
 
     def waveguide(self, wavelength: float, detuning: float | FloatArray = 1.0) -> ComplexArray:
         """exp(−ρ(α + jβ)) for each element, shape (..., elements).

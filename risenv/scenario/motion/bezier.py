@@ -1,29 +1,61 @@
 """Bézier tracks, as in Stylianopoulos et al. (2023)."""
 
 import math
+from functools import cache
 from typing import Annotated, Literal
 
 import numpy as np
 
 from risenv.arrays import FloatArray
-from risenv.numerics.random import derive
+from risenv.numerics.jit import compiled
+from risenv.numerics.random import derive, uniform
 from risenv.scenario.fields import OrOff, SpeedRange
-from risenv.scenario.motion.model import FREE, MotionModel, Track, bounce, draw_speed, uniform_point
-from risenv.site import Area, Site
+from risenv.scenario.motion.model import FREE, START, MotionModel, Track, bounce, draw_speed, uniform_point
+from risenv.site import Site
 
 _CONTROL_POINTS = 5
-_ORDERS = np.arange(_CONTROL_POINTS)
-_BINOMIALS = np.array([math.comb(_CONTROL_POINTS - 1, order) for order in _ORDERS])
-
-
-def _bernstein(parameter: FloatArray) -> FloatArray:
-    """The weights (n, control points) of the curve's points at `parameter` (n,)."""
-    return _BINOMIALS * parameter[:, None] ** _ORDERS * (1 - parameter[:, None]) ** _ORDERS[::-1]
-
-
-_CUBE = Area(np.zeros(3), np.ones(3))
+_BINOMIALS = np.array([math.comb(_CONTROL_POINTS - 1, order) for order in range(_CONTROL_POINTS)])
 _KNOTS = np.linspace(0, 1, 513)
-_CHORDS = np.diff(_bernstein(_KNOTS), axis=0).T.copy()
+
+
+@compiled
+def _curve(parameters: FloatArray, control: FloatArray) -> FloatArray:
+    """The points (n, axes) at `parameters` (n,) of the curve with `control` (control points, axes)."""
+    points = np.zeros((len(parameters), control.shape[1]))
+    for step, share in enumerate(parameters):
+        for order in range(_CONTROL_POINTS):
+            rest = _CONTROL_POINTS - 1.0 - order
+            weight = _BINOMIALS[order] * share ** float(order) * (1 - share) ** rest
+            for axis in range(control.shape[1]):
+                points[step, axis] += weight * control[order, axis]
+    return points
+
+
+@cache
+def _chords() -> FloatArray:
+    """From the control points to the curve's steps between the knots, shape (control points, knots - 1)."""
+    return np.diff(_curve(_KNOTS, np.eye(_CONTROL_POINTS)), axis=0).T.copy()
+
+
+@compiled
+def _in_cube(key: int) -> FloatArray:
+    """Uniform control points, shape (control points, 3)."""
+    points = np.empty((_CONTROL_POINTS, 3))
+    for order in range(_CONTROL_POINTS):
+        for axis in range(3):
+            points[order, axis] = uniform(derive(derive(key, FREE + order), START), axis)
+    return points
+
+
+@compiled
+def _arc(chords: FloatArray) -> FloatArray:
+    """The length (knots,) up to each knot, from `chords` (3, knots - 1)."""
+    arc = np.zeros(chords.shape[1] + 1)
+    for knot in range(chords.shape[1]):
+        arc[knot + 1] = arc[knot] + math.sqrt(
+            chords[0, knot] ** 2 + chords[1, knot] ** 2 + chords[2, knot] ** 2
+        )
+    return arc
 
 
 class Bezier(MotionModel):
@@ -38,10 +70,8 @@ class Bezier(MotionModel):
 
     def draw(self, site: Site, key: int) -> Track:
         low, high = site.area.low, site.area.high
-        shares = np.array([uniform_point(derive(key, FREE + n), _CUBE.low, _CUBE.high) for n in _ORDERS])
-        control = shares * (site.area.size if self.speed is None else site.area.size > 0)
-        chords = control.T @ _CHORDS
-        arc = np.concatenate([[0.0], np.sqrt(np.einsum("ij,ij->j", chords, chords)).cumsum()])
+        control = _in_cube(key) * (site.area.size if self.speed is None else site.area.size > 0)
+        arc = _arc(control.T @ _chords())
         if self.speed is None or arc[-1] == 0:
             control += low
         else:
@@ -49,8 +79,8 @@ class Bezier(MotionModel):
             control = uniform_point(key, low, high) + (control - control[0]) * stretch
 
         def track(times: FloatArray) -> FloatArray:
-            weights = _bernstein(np.interp(times * (arc[-1] / site.duration), arc, _KNOTS))
-            # Not a matrix product, whose rounding would depend on how many times are asked at once.
-            return bounce((weights[:, :, None] * control).sum(axis=1), low, high)
+            return bounce(
+                _curve(np.interp(times * (arc[-1] / site.duration), arc, _KNOTS), control), low, high
+            )
 
         return track

@@ -1,7 +1,7 @@
 """Which way the UE points."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -32,18 +32,20 @@ def tumbling(key: int) -> Attitude:
     return lambda times: rotations(axis, rate * times) @ start
 
 
-def heading(before: Track, after: Track, frame: float, key: int) -> Attitude:
+def heading(tracks: Sequence[Track], frame: float, key: int) -> Attitude:
     """Upright, with the UE's x axis along its way over the ground. At rest it has a uniform heading.
 
     Args:
-        before: A copy of the track, as is `after`, since a track is asked for times in order.
+        tracks: Three copies of the track, since each is asked for times in order.
     """
 
     def attitude(times: FloatArray) -> FloatArray:
-        east, north, _ = (after(times + frame) - before(np.maximum(times - frame, 0))).T
-        angles = np.where(
-            np.hypot(east, north) > 1e-9, np.arctan2(north, east), 2 * np.pi * uniform(key, _RATE)
+        before, now, after = (
+            track(np.maximum(times + shift * frame, 0)) for shift, track in enumerate(tracks, -1)
         )
+        angles = np.full(len(times), 2 * np.pi * uniform(key, _RATE))
+        for east, north, _ in (after - now).T, (after - before).T:  # the first serves where it turns round
+            angles = np.where(np.hypot(east, north) > 1e-9, np.arctan2(north, east), angles)
         return rotations(np.array([0.0, 0.0, 1.0]), angles)
 
     return attitude

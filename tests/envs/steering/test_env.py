@@ -135,7 +135,7 @@ def test_a_steering_task_has_no_episodes_of_csi():
     with pytest.raises(RisenvError, match="steering task"):
         TrackingEnv("RISBeam")
     with pytest.raises(RisenvError, match="steering task"):
-        risenv.dataset("RISBeam", split="train", episodes=1)[0]
+        risenv.dataset("RISBeam", split="train", episodes=1)
 
 
 @both

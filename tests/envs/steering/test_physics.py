@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from risenv.envs.steering import SteeringEnv
-from tests.reference import C
+from tests.reference import C, dma_weights
 from tests.steering_reference import plain_surface, surroundings
 
 RIS, DMA = "bands.mmwave.surfaces.ris", "bands.mmwave.receiver"
@@ -169,7 +169,7 @@ def test_a_dmas_weights_are_those_of_its_hardware_model():
     action, band = np.random.default_rng(0).uniform(-1, 1, (8, 32)), env.source.link.band
     env.step(action.ravel())
     found = env.weights().conj().reshape(8, 32) * band.receiver.waveguide(band.wavelength)
-    np.testing.assert_allclose(found, band.receiver.weights(action * np.pi / 2, band.wavelength), atol=1e-5)
+    np.testing.assert_allclose(found, dma_weights(action * np.pi / 2, band.wavelength), atol=1e-5)
 
 
 @pytest.mark.parametrize("bits", [False, 1, 3])
