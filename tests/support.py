@@ -20,6 +20,12 @@ def reflectors(source, stream, episode):
     return [(path["origin"], path["gain"]) for path in paths]
 
 
+def attitudes(source, episode):
+    """The UE's rotation (steps, 3, 3) at each step of an episode."""
+    split, index = episode.id.split("/")
+    return next(source.propagate(split, int(index), None, len(episode))).steps.rotations
+
+
 def complex_csi(episode, stream):
     return risenv.as_complex(episode.streams[stream]).astype(complex)
 

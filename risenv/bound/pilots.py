@@ -87,7 +87,7 @@ class PilotStream:
         stream, world, link = self._stream, self._world, None
         ports, is_ris = len(stream.ports), span is not None and self._pilots.waveguide is None
         landing = aperture.elements.reshape(1 if is_ris else ports, -1, 3)
-        lengths = np.zeros((ports, 1, landing.shape[1]))
+        lengths: FloatArray = np.zeros((ports, 1, landing.shape[1]))
         gains = np.ones(lengths.shape, complex)
         if world is not None:
             [link] = (

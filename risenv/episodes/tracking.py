@@ -1,7 +1,7 @@
 """The tracking task's episodes: the simulator's paths, measured element by element or through pilots."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -118,15 +118,14 @@ class TrackingSource(Simulator):
         los = {}
         for name, sounder in self._sounders.items():
             streams[name], los[name] = sounder.sound(steps, arrivals[name]), arrivals[name].los
-        made = Episode(
-            episode, steps.frames * self.site.frame, steps.scheduled, streams, steps.positions, los
-        )
+        fields = episode, steps.frames * self.site.frame, steps.scheduled, streams, steps.positions, los
         if not self._probers:
-            return made
+            return Episode(*fields)
         pending = {name: Probing(prober, steps, arrivals) for name, prober in self._probers.items()}
         for name in pending:
             los[name] = np.logical_or.reduce([arrivals[link].los for link in self._links_of[name]])
         if live:
-            return LiveEpisode(**vars(made) | {"has_pilots": True}, pending=pending)
-        streams |= {name: probing.with_codebook() for name, probing in pending.items()}
-        return replace(made, streams={name: streams[name] for name in self.site.streams}, has_pilots=True)
+            return LiveEpisode(*fields, has_pilots=True, pending=pending)
+        for name in self.site.streams:  # in the site's order
+            streams[name] = pending[name].with_codebook() if name in pending else streams.pop(name)
+        return Episode(*fields, has_pilots=True)

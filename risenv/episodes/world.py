@@ -118,11 +118,8 @@ def _propagation(config: Config, scenes: "SceneCache") -> PropagationModel:
 
 def _check_faces_receiver(link: Link) -> None:
     surface, route = link.aperture, link.route
-    if (
-        link.kind == "ris"
-        and surface.one_sided
-        and (link.receiver.centre - surface.centre) @ surface.normal < 1e-9
-    ):
+    # The receiver is behind the surface, or in its plane.
+    if link.kind == "ris" and surface.one_sided and surface.hears(surface.centre - link.receiver.centre):
         key = f"bands.{route.band}.surfaces.{route.name}"
         raise RisenvError(
             f"{route.receiver_key}, at {link.receiver.centre.round(3).tolist()}, is not in front of {key}, "
@@ -132,7 +129,8 @@ def _check_faces_receiver(link: Link) -> None:
 
 def _pilots_and_streams(links: list[Link], levels: Levels) -> tuple[Pilots, dict[str, Stream]]:
     """A band's pilots, from its nominal links. Its receivers share one scale and one level of noise."""
-    first = [link for link in links if link.route.receiver == links[0].route.receiver]
+    name = min(link.route.receiver for link in links)  # the order of a file's tables changes nothing
+    first = [link for link in links if link.route.receiver == name]
     pilots = describe_pilots(first, noise=0.0)
     scale = levels.pilot_scale([link.route for link in links], pilots)
     surface = first[0].route._replace(name=pilots.surfaces[0].name)

@@ -83,8 +83,8 @@ class TracedModel:
             band = config.bands[route.band]
             _check_position(route.receiver_key, band.all_receivers[route.receiver].position, leg.station)
             if route.name in band.surfaces:
-                key = f"bands.{route.band}.surfaces.{route.name}"
-                _check_position(key, band.surfaces[route.name].position, leg.end)
+                table = f"bands.{route.band}.surfaces.{route.name}"
+                _check_position(table, band.surfaces[route.name].position, leg.end)
 
     def _surface(self, route: Route) -> SceneSurface:
         (band, _, name), traced = route, self._scenes[route[:2]].surfaces
@@ -174,7 +174,7 @@ class TracedModel:
         if self._moves_sight:
             move_sight(rows, sight, points, steps.positions, leg.end)
             np.copyto(paths, plane_paths(rows, antennas, leg.end), where=sight[:, None])
-        return Arrivals(paths, np.zeros(len(sight)), steps.frames, sight.any(axis=1))
+        return Arrivals(paths, np.zeros(len(sight)), steps.frames, np.asarray(sight.any(axis=1)))
 
     def return_paths(self, link: Link) -> Paths:
         leg = self.legs[link.route]

@@ -62,7 +62,7 @@ class Pilots(Fixed):
             None in a recording whose patterns are unknown.
         elements: Nominal positions in metres: the surfaces in name order, each row by row; (elements, 3).
         carrier: In Hz.
-        receiver: The position (3,) of the band's first receiver, in metres.
+        receiver: The position (3,) in metres of the band's `receiver`, or else of its first by name.
         direct: Whether the direct path is in the pilots.
         noise: The variance of a sample's noise in observed units; for a DMA, of each element's.
         phase_bits: Each element has 2^bits phases; None for any phase.
@@ -117,7 +117,7 @@ class Pilots(Fixed):
         found = np.empty(radians.shape, np.complex64)
         if not fill(found, radians, law):
             raise RisenvError("The phases should be finite, and some are NaN or infinite.")
-        if guide := self.waveguide:
+        if (guide := self.waveguide) and guided is not None:
             found *= guided
             if guide.power_limit is not None:
                 power = np.square(np.abs(found)).sum(-1, keepdims=True)

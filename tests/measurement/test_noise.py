@@ -1,10 +1,13 @@
 """The noise is white and Gaussian, at the level that the configuration asks for."""
 
+import itertools
+
 import numpy as np
 import pytest
 from scipy import stats
 
 import risenv
+from risenv.envs.steering import SteeringEnv
 from risenv.episodes.sources import open_source
 from risenv.numerics.random import add_noise, label
 from tests.support import ONE_BAND, complex_csi, power
@@ -102,3 +105,49 @@ def test_moving_or_removing_hardware_never_retunes_a_receiver(env, config):
     for name, stream in risenv.load_site(env, config).streams.items():
         assert stream.scale == base.streams[name].scale
         assert stream.noise_variance == base.streams[name].noise_variance
+
+
+THERMAL = 1.380649e-23 * 290  # watts a hertz
+
+
+@pytest.mark.parametrize("env", ["RISTrack", "DMATrack", "RISBeam", "DMABeam", "RISSense", "RISSense-Rician"])
+@pytest.mark.parametrize("budget", [{}, {"noise_figure_db": 3, "pilot_seconds": 2e-5}])
+def test_a_link_budget_gives_thermal_noise_on_every_task(env, budget):
+    plain = {"noise_figure_db": 7, "pilot_seconds": False}
+    source = open_source(env, {"noise": {"power_dbm": 17} | plain | budget})
+    for name, variance in physical_noise(source.site).items():
+        band = source.config.bands[source.site.streams[name].band]
+        hertz = band.subcarriers * band.ue.antennas / 2e-5 if budget else band.bandwidth
+        expected = THERMAL * 10 ** (0.3 if budget else 0.7) * hertz / 10 ** (1.7 - 3)
+        assert variance == pytest.approx(expected, rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize("env", ["RISBeam", "DMABeam"])
+def test_steering_hears_the_link_budgets_noise(env):
+    def rate(noise):
+        played = SteeringEnv(env, {"noise": noise})
+        played.reset(seed=0)
+        return played.step(played.oracle_action())[1]
+
+    assert rate({"power_dbm": 10}) == pytest.approx(rate({"variance": THERMAL * 10**0.7 * 100e6 / 0.01}))
+    assert rate({"power_dbm": 10}) < rate({"power_dbm": 13})
+
+
+def test_the_last_file_to_set_the_noise_decides_how(tmp_path):
+    ways = {"snr_db": 4, "variance": 1e-17, "power_dbm": 30}
+    for first, second in itertools.permutations(ways, 2):
+        (tmp_path / "a.toml").write_text(f'base = "RISTrack"\nnoise.{first} = {ways[first]}')
+        later = {f"noise.{second}": ways[second]}
+        found, alone = (
+            physical_noise(risenv.load_site(env, later)) for env in (tmp_path / "a.toml", "RISTrack")
+        )
+        assert found == alone
+        with pytest.raises(risenv.RisenvError, match="both set the noise"):
+            risenv.load_site("RISTrack", later | {f"noise.{first}": ways[first]})
+    with pytest.raises(risenv.RisenvError, match=r"noise_figure_db has no effect without noise\.power_dbm"):
+        risenv.load_site("RISTrack", {"noise.noise_figure_db": 3})
+
+
+def test_a_link_budget_needs_no_reference_stream():
+    street = {"propagation.kind": "traced", "bands.sub6": False, "bands.mmwave.surfaces.ris": False}
+    assert list(risenv.load_site("RISTrack", street | {"noise.power_dbm": 23}).streams) == ["mmwave_direct"]

@@ -1,5 +1,7 @@
 """Pilots against the float64 reference, and against the per-element streams of the same episodes."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -216,3 +218,35 @@ def test_the_rician_variant_is_the_notebooks_set_up():
         assert power(found - mean) == pytest.approx(variance, rel=5 / found.size**0.5)
     stream = risenv.load_site("RISSense-Rician").streams["mmwave_pilots"]
     assert 10 * np.log10(stream.noise_variance * stream.scale**2) == pytest.approx(-115)
+
+
+@pytest.mark.parametrize("env", ["RISSense-3D", "DMASense"])
+def test_pilots_never_hold_every_element_at_every_subcarrier(env):
+    panel = (
+        {"surfaces.ris.shape": [100, 100]} if "RIS" in env else {"receiver": {"strips": 10, "elements": 1000}}
+    )
+    config = {"bands.mmwave": panel | {"subcarriers": 3000}, "episode": {"duration": 1, "frame": 1}}
+    open_source(env, SHORT | {"episode.frame": 0.2}).episode("train", 0)  # compiles
+    tracemalloc.start()
+    source = open_source(env, config)
+    probed(source, source.site.pilots["mmwave"].codebook)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10_000 * 3000 * 8 / 10
+
+
+@pytest.mark.parametrize(
+    ("phases", "cause"),
+    [
+        (np.zeros((1024, 8)), r"shape \(pilots, elements\) = \(8, 1024\), not \(1024, 8\)"),
+        (0.0, "shape"),
+        (np.r_[np.zeros(8191), np.nan].reshape(8, 1024), "NaN"),
+        (np.full((8, 1024), np.inf, np.float32), "infinite"),
+        (np.ones((8, 1024), complex), r"np\.angle"),
+        ([[0.0], [0.0, 1.0]], "array of radians"),
+        (None, "real numbers"),
+    ],
+)
+def test_bad_phases_get_one_clear_line(phases, cause):
+    with pytest.raises(risenv.RisenvError, match=f"^mmwave_phases .*{cause}[^\n]*$"):
+        probed(open_source("RISSense", SHORT), phases)

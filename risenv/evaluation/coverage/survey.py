@@ -38,7 +38,8 @@ class Coverage:
     Attributes:
         metric: `online_euclidean` or `smoothed_euclidean`, as the environment's headline is.
         errors: Each episode's mean error in metres, shape (episodes, places); NaN where no path reaches.
-        bound: `position_bound` in metres, shape (places,); NaN where no path reaches.
+        bound: `position_bound` in metres, shape (places,); NaN where no path reaches. Pilots use the
+            codebook for it, so a tracker's own patterns may do better.
         threshold: The error in metres under which an episode counts as covered.
     """
 

@@ -44,11 +44,13 @@ class Aperture:
 
     def hears(self, toward: FloatArray) -> BoolArray:
         """Whether it has a side toward each of some vectors (..., 3)."""
-        return toward @ self.normal > -1e-9 if self.one_sided else np.ones(toward.shape[:-1], bool)
+        if self.normal is None or not self.one_sided:
+            return np.ones(toward.shape[:-1], bool)
+        return toward @ self.normal > -1e-9
 
     def pattern(self, directions: FloatArray) -> FloatArray:
         """The elements' amplitude gain (...) toward unit vectors (..., 3)."""
-        if self.pattern_exponent is None:
+        if self.normal is None or self.pattern_exponent is None:
             return self.hears(directions).astype(float)
         cosine = (directions * self.normal).sum(-1)
         return np.where(cosine > 0, np.abs(cosine) ** (self.pattern_exponent / 2), 0)

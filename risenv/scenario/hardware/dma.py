@@ -63,7 +63,7 @@ class DMA(Panel, Station):
             detuning: Frequencies over the carrier's, shape (..., 1).
         """
         amplitude, phase = self.guided(wavelength)
-        return amplitude * np.exp(-1j * phase * detuning)
+        return np.asarray(amplitude * np.exp(-1j * phase * detuning), complex)
 
     def estimate_noise(self, wavelength: float) -> FloatArray:
         """The noise power in each element's pilot estimate, relative to n; shape (elements,).

@@ -25,7 +25,7 @@ def rotations(axis: FloatArray, angles: FloatArray) -> FloatArray:
 def tumbling(key: int) -> Attitude:
     """From a uniform attitude, about a uniform axis, at a uniform rate of up to `FASTEST_TURN`."""
     draws = np.array([normal(key, index) for index in range(7)])
-    (scalar, *vector), axis = draws[:4], draws[4:] / np.linalg.norm(draws[4:])
+    scalar, vector, axis = draws[0], draws[1:4], draws[4:] / np.linalg.norm(draws[4:])
     length = np.linalg.norm(vector)  # a Gaussian quaternion is a uniform rotation
     [start] = rotations(vector / length, np.array([2 * math.atan2(length, scalar)]))
     rate = FASTEST_TURN * uniform(key, _RATE)
