@@ -130,3 +130,9 @@ def test_a_repeated_option_is_never_dropped(command, message):
     done = run(command)
     assert done.exit_code
     assert message in done.output
+
+
+def test_redirected_output_survives_a_narrow_code_page(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp932")
+    done = subprocess.run([sys.executable, "-m", "risenv", "list"], capture_output=True, check=True)
+    assert rb"X\xb2Track" in done.stdout

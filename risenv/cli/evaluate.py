@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from risenv.cli.options import Options, Scheduler, Set, Workers, parse_pairs
+from risenv.cli.options import Envs, Options, Scheduler, Set, Workers, parse_pairs
 from risenv.errors import RisenvError
 from risenv.evaluation.settings import parse_values, split_pairs
 
@@ -22,14 +22,7 @@ def evaluate(
         list[str],
         typer.Argument(help="Names, module:object or file.py:object, each optionally with @weights."),
     ],
-    env: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--env",
-            metavar="ENV",
-            help="A variant, a TOML file or a recording. Repeats.  [default: RISTrack]",
-        ),
-    ] = None,
+    env: Envs = None,
     episodes: Annotated[int | None, typer.Option(help="Test episodes.  [default: 1000]")] = None,
     out: Annotated[Path | None, typer.Option(help="A folder for results. A rerun resumes from it.")] = None,
     overrides: Set = None,

@@ -13,6 +13,12 @@ TrackerName = Annotated[
     ),
 ]
 Env = Annotated[str, typer.Option("--env", metavar="ENV", help="A variant, a TOML file or a recording.")]
+Envs = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--env", metavar="ENV", help="A variant, a TOML file or a recording. Repeats.  [default: RISTrack]"
+    ),
+]
 Set = Annotated[
     list[str] | None,
     typer.Option(

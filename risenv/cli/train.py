@@ -5,19 +5,12 @@ from typing import Annotated
 
 import typer
 
-from risenv.cli.options import Device, Options, Overwrite, Seed, Set, TrackerName, parse_pairs
+from risenv.cli.options import Device, Envs, Options, Overwrite, Seed, Set, TrackerName, parse_pairs
 
 
 def train(
     tracker: TrackerName,
-    env: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--env",
-            metavar="ENV",
-            help="A variant, a TOML file or a recording. Several are mixed evenly.  [default: RISTrack]",
-        ),
-    ] = None,
+    env: Envs = None,
     out: Annotated[
         Path | None, typer.Option(help="The weights file.  [default: TRACKER.safetensors]")
     ] = None,
@@ -30,7 +23,7 @@ def train(
     overrides: Set = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Train a tracker or a policy. The same command resumes an interrupted training."""
+    """Train a tracker or a policy, mixing several --env evenly. A rerun resumes an interrupted training."""
     from risenv.evaluation import learning
 
     out = out or Path(f"{Path(tracker).name.rpartition(':')[2]}.safetensors")

@@ -39,7 +39,7 @@ class Trial:
                 raise RisenvError(
                     f"{label} learned from {stage.domain}, and these test episodes of {self.domain} "
                     "share steps or points with what it was given. "
-                    "Use the same splits for training and scoring."
+                    "Train it again, with the same splits as for scoring."
                 )
         differs = []
         if card.stages and not any(here) and all(stage.action != "undeclared" for stage in card.stages):
@@ -78,7 +78,10 @@ class Trial:
             return leaks.overlap(stage.held, self._held)
         # The first release recorded only counts, and drew every split from all of a scene's points.
         recorded = Path(stage.domain.name).suffix.lower() in RECORDING_SUFFIXES
-        if not recorded and stage.domain.variant is None and stage.domain.name == self.domain.name:
+        theirs, mine = (
+            (each.name, each.overrides.get("propagation.scene")) for each in (stage.domain, self.domain)
+        )
+        if not recorded and theirs == mine:
             return leaks.SIMULATED not in self._held
         if stage.action == "undeclared" or (recorded and twin is None):
             return False

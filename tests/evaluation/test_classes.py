@@ -77,6 +77,7 @@ def test_a_torch_network_is_a_model():
 
 def test_tools_that_are_not_models_leave_a_tracker_training_free():
     tools = [stats.norm, np.polynomial.Polynomial([1]), logging.getLogger(), risenv.make_tracker("centre")]
+    tools.append(type("LineFitter", (), {"fit": lambda self, x, y: None})())
     assert scored(Holder(tools)).category == "training-free"
 
 

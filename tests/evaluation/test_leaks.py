@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import risenv
 from risenv.evaluation import leaks
+from risenv.evaluation.players.provenance import declare, provenance_of
 from risenv.evaluation.results import cells
 from risenv.evaluation.results.dependence import Points, Walk
 from risenv.evaluation.results.statistics import differ, interval
@@ -150,6 +151,10 @@ def test_a_scenes_points_are_not_scored_after_training_on_them(project):
     assert result.dependence.point.max() < 12
     with pytest.raises(risenv.RisenvError, match=LEAK):
         category(risenv.train(toys.Mean, "hall.toml", episodes=3, config=GREEDY), "hall.toml", episodes=1)
+    [stage] = provenance_of(mine)
+    declare(mine, [stage.model_copy(update={"held": None})])  # the first release trained on every point
+    with pytest.raises(risenv.RisenvError, match=LEAK):
+        category(mine, "hall.toml", episodes=1)
 
 
 def test_a_short_walk_gets_no_interval_and_no_lead_but_separate_takes_do(project):

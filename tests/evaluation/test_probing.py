@@ -75,3 +75,19 @@ def test_mixed_channels_are_those_of_the_mixed_episodes():
     for channel, episode in zip(mine.channels, mine.given.train, strict=True):
         np.testing.assert_array_equal(channel.position, episode.position)
     assert risenv.train(toys.Mean, "RISTrack", episodes=1).given.channels is None
+
+
+def test_a_scene_of_listed_points_follows_the_patterns_on_a_remote_worker():
+    Path("hall").mkdir()
+    np.savetxt("hall/AP_pos.txt", [[0, 0, 3]])
+    np.savetxt("hall/UE_pos.txt", np.linspace([2, 2, 1], [9, 9, 1], 20))
+    Path("hall/Info_BM.txt").write_text("<ue>\n".join(["0 5e-8 -60 -135 0 45 0\n"] * 20))
+    Path("hall.toml").write_text(
+        'episode = { duration = 0.2, frame = 0.1 }\nmotion.kind = "listed"\n'
+        'propagation = { kind = "traced", scene = "hall" }\n'
+        "[bands.mmwave]\ncarrier = 28e9\nbandwidth = 8e7\nsubcarriers = 2\npilots.count = 2\n"
+        'receiver = { kind = "dma", normal = [1, 0, 0], strips = 2, elements = 4 }\n'
+    )
+    with ThreadPoolExecutor(1) as executor:
+        [there] = risenv.evaluate("toys.py:Prober", "hall.toml", executor=executor, workers=1)
+    assert_same_steps(there, *risenv.evaluate(toys.Prober, "hall.toml"))

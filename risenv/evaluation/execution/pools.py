@@ -78,7 +78,8 @@ class Supervised(InProcess):
         return max(1, int(_EXCERPT_BYTES / (frame_bytes * site.duration / site.frame)))
 
     def _sends_episodes(self, match: Match) -> bool:
-        return self.remote and match.source.count(SPLIT) is not None
+        """A simulator travels whole, also one with few episodes, since a tracker's patterns act on it."""
+        return self.remote and "recording" in match.source.description
 
     def submit(self, match: Match, episodes: range | None, time_limit: float) -> "Future[Outcome]":
         recorded = Excerpt.of(match.source, episodes or ()) if self._sends_episodes(match) else None

@@ -73,7 +73,9 @@ def _package_hash(folders: list[Path], leaving_out: tuple[str, ...] = ()) -> str
 def is_library(path: Path) -> bool:
     """Whether a file is part of Python, of an installed package or of the system."""
     homes = Path(os.__file__).parent, RISENV, *(RISENV.parent / name for name in BUILT_IN), *_SYSTEM
-    return bool({"site-packages", "dist-packages"} & set(path.parts)) or any(map(path.is_relative_to, homes))
+    return bool({"site-packages", "dist-packages"} & set(path.parts)) or any(
+        path.is_relative_to(str(home)) for home in homes
+    )
 
 
 @contextmanager

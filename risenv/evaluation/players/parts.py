@@ -60,9 +60,14 @@ def _is_learned(thing: object) -> bool:
     kind = type(thing)
     if isinstance(thing, type | ModuleType) or _package(kind.__module__) in ("builtins", "numpy", "scipy"):
         return False
-    trainable = any(callable(getattr(kind, method, None)) for method in ("fit", "learn"))
+    # A `fit` alone may be a least-squares helper's, which learns nothing before the episode.
+    trainable = _has_any(kind, "fit", "learn") and _has_any(kind, "predict", "transform", "save")
     policy = hasattr(kind, "predict") and hasattr(thing, "observation_space")
     return trainable or policy or _is_network(thing) or (hasattr(kind, "load") and bool(provenance_of(thing)))
+
+
+def _has_any(kind: type, *methods: str) -> bool:
+    return any(callable(getattr(kind, method, None)) for method in methods)
 
 
 def _is_network(thing: Any) -> bool:

@@ -7,7 +7,7 @@ import logging
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.util import cache_from_source, find_spec
@@ -66,7 +66,8 @@ def import_code(home: Path | str) -> Imported:
         _drop_stale_bytecode(paths)
         if stale:
             _forget(paths)
-    with nullcontext(set()) if package in ("risenv", *BUILT_IN) else watching_reads() as read:
+    with ExitStack() as stack:
+        read = set() if package in ("risenv", *BUILT_IN) else stack.enter_context(watching_reads())
         module = _import_file(home) if isinstance(home, Path) else importlib.import_module(home)
     data = data | {path: file_hash(path) for path in read - set(sources)}
     digest = hash_of_code(files.items()) if files else None

@@ -133,6 +133,7 @@ def read_provenance(weights: Path) -> list[Stage]:
     ):
         raise RisenvError(
             f"{weights} is damaged: it does not have the checksum that was recorded in training."
+            + f" If you saved it yourself, delete {sidecar(weights).name}." * changed
         )
     return [] if changed else record.stages
 
