@@ -95,7 +95,7 @@ def _print_tables(results: "Results") -> None:
                 cells.number(row.score),
                 cells.interval(row),
                 *(cells.metric(row, name) for name in figures),
-                f"{category} ({cells.differences(row.first.card)})" if row.first.card.differs else category,
+                category,
             )
             for category, members in cells.scored(table).items()
             for row in members
@@ -103,5 +103,8 @@ def _print_tables(results: "Results") -> None:
         if rows:
             headings = ["#", "Tracker", "Score", "95% interval", *figures.values(), "Class"]
             show_table(headings, rows, numeric=range(2, len(headings) - 1))
+        for row in table.rows:
+            if row.unscored is None and (card := row.first.card).differs:
+                say(f"{row.name}: learned from {card.stages[-1].domain}, which {cells.differences(card)}.")
         for subject, note in cells.notes(table):
             say(f"{subject}: {note}")
