@@ -37,20 +37,21 @@ def trace(
     settings = tracing.Settings(bounces, paths, rays, refraction)
     unfinished = out / ".unfinished"
     with Progress(console=Console(stderr=True), transient=True) as progress:
-        total = sum(len(points) + len(band.surfaces) * (len(points) + 1) for band in bands)
+        sizes = [(len(band.receivers), len(band.surfaces)) for band in bands]
+        total = sum((stations + ris) * len(points) + stations * ris for stations, ris in sizes)
         task = progress.add_task("Tracing", total=total)
-        scenes = [
-            tracing.Tracer(scene, band.carrier, settings, unfinished).scene(
+        by_band = [
+            tracing.Tracer(scene, band.carrier, settings, unfinished).scenes(
                 points, band, lambda done: progress.advance(task, done)
             )
             for band in bands
         ]
     with destination.write() as scratch:
-        native.write(scenes, scratch.parent)
+        native.write([traced for scenes in by_band for traced in scenes], scratch.parent)
     shutil.rmtree(unfinished)
 
-    for traced in scenes:
-        links = {"the base station": traced.direct}
+    for scenes in by_band:
+        traced, links = scenes[0], {tracing.station_title(each.receiver): each.direct for each in scenes}
         links |= {f"the RIS {name!r}": surface.incoming for name, surface in traced.surfaces.items()}
         for end, link in links.items():
             counts = (link.gain != 0).sum(axis=1)

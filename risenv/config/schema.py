@@ -82,10 +82,6 @@ class Traced(Section):
     base_station: Annotated[Whole, Field(ge=0)] = 0
     snap: Flag = False
 
-    def station_of(self, receiver: Receiver) -> int:
-        """Which of the scene's base stations a receiver stands at."""
-        return self.base_station if receiver.base_station is None else receiver.base_station
-
 
 class Rician(Section):
     """Rician fading. A leg of d metres loses a + b·log₁₀ d decibels, for the pair [a, b]."""

@@ -52,12 +52,9 @@ def _receivers(source: Source) -> list[Facts]:
     for name, stream in source.site.streams.items():
         position, station = stream.ports.mean(axis=0), None
         if isinstance(source, Simulator):
-            position, settings = (
-                source.propagation.centres(source.routes_of(name)[0])[1],
-                source.config.propagation,
-            )
-            if isinstance(settings, Traced):
-                station = settings.station_of(source.config.bands[stream.band].all_receivers[stream.receiver])
+            position = source.propagation.centres(source.routes_of(name)[0])[1]
+            if stations := getattr(source.propagation, "stations", None):
+                station = stations[stream.band][stream.receiver]
         found[stream.band, stream.receiver] = {
             "band": stream.band,
             "name": stream.receiver,

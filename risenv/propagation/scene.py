@@ -43,6 +43,7 @@ class Scene:
         points: Where a UE may stand, in metres, float64, shape (points, 3).
         base_station: In metres, shape (3,).
         surfaces: By name. A format that has one RIS and no names calls it `ris`.
+        receiver: The name that `risenv trace` had for the base station; else empty.
     """
 
     carrier: float
@@ -50,3 +51,4 @@ class Scene:
     base_station: FloatArray
     direct: PathTable
     surfaces: dict[str, SceneSurface]
+    receiver: str = ""

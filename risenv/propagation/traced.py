@@ -13,10 +13,10 @@ from risenv.numerics.random import derive
 from risenv.propagation.ground import Ground
 from risenv.propagation.model import Arrivals, Steps
 from risenv.propagation.paths import PLANE, Paths
-from risenv.propagation.readers import check_carriers, load_scene
+from risenv.propagation.readers import check_carriers, load_scene, station_names
 from risenv.propagation.scene import PathTable, Scene, SceneSurface
 from risenv.propagation.sight import TOLERANCE, excess_lengths, find_sight, move_sight
-from risenv.scenario.band import Route
+from risenv.scenario.band import Band, Route
 from risenv.scenario.link import Link
 from risenv.scenario.motion.listed import Listed
 from risenv.scenario.motion.model import MotionModel, Track
@@ -46,7 +46,11 @@ class Leg(NamedTuple):
 
 
 class TracedModel:
-    """Paths are plane waves across each array. Within a point's cell, so are all but the line of sight."""
+    """Paths are plane waves across each array. Within a point's cell, so are all but the line of sight.
+
+    Attributes:
+        stations: Which of the scene's base stations each receiver stands at, by band and name.
+    """
 
     spherical = False
 
@@ -54,10 +58,10 @@ class TracedModel:
         self._bands, self._snap, self._frames = config.bands, settings.snap, config.episode.frames
         folder = None if settings.scene is None else Path(settings.scene)
         check_carriers(folder, {name: band.carrier for name, band in config.bands.items()})
+        self.stations = {name: _stations(name, band, settings, folder) for name, band in config.bands.items()}
         scenes = {}
         for name, band in config.bands.items():
-            for own, receiver in band.all_receivers.items():
-                station = settings.station_of(receiver)
+            for own, station in self.stations[name].items():
                 if (key := (folder, station, band.carrier, config.area)) not in cache:
                     crop = None if config.area is None else config.area.as_area()
                     cache[key] = load_scene(folder, carrier=band.carrier, base_station=station, area=crop)
@@ -202,6 +206,26 @@ class TracedModel:
         }
         digest.update("".join(filter(uses.get, uses)).encode())
         return digest.hexdigest()
+
+
+def _stations(name: str, band: Band, settings: Traced, folder: Path | None) -> dict[str, int]:
+    """A receiver's is its own `base_station`, or else the one that has its name, or else the site's."""
+    traced = station_names(folder, band.carrier) if band.receivers else {}
+    given = {
+        own: each.base_station for own, each in band.all_receivers.items() if each.base_station is not None
+    }
+    rest = [own for own in band.all_receivers if own not in given | traced]
+    if traced and (unknown := next(filter(None, rest), None)):
+        raise RisenvError(
+            f"The scene was not traced for the receiver {unknown!r}. {suggest(unknown, traced)}"
+        )
+    if len(rest) > 1:
+        keys = [Route(name, own, "").receiver_key for own in rest[:2]]
+        raise RisenvError(
+            f"{keys[0]} and {keys[1]} would both stand at the scene's base station {settings.base_station}. "
+            "Give each its base_station."
+        )
+    return {own: (traced | given).get(own, settings.base_station) for own in band.all_receivers}
 
 
 def _check_position(key: str, given: tuple[float, float, float] | None, traced: FloatArray) -> None:

@@ -55,10 +55,10 @@ class Settings:
 
 @dataclass(frozen=True, eq=False)
 class Hardware:
-    """One band's carrier in Hz, and the positions (3,) of its base station and of each RIS."""
+    """One band's carrier in Hz, and the positions (3,) of each receiver and each RIS, by name."""
 
     carrier: float
-    base_station: FloatArray
+    receivers: dict[str, FloatArray]
     surfaces: dict[str, FloatArray]
 
 
@@ -68,13 +68,22 @@ def layout(config: Config) -> tuple[Area, list[Hardware]]:
     if config.area is None or missing:
         keys = ["area"] * (config.area is None) + missing
         raise RisenvError(f"There is no scene yet to give {', '.join(keys)}. Set that in the site file.")
+    for key, hardware in config.hardware().items():
+        if getattr(hardware, "base_station", None) is not None:
+            raise RisenvError(f"{key}.base_station chooses among an earlier scene's. Leave it out to trace.")
     by_carrier: dict[float, Hardware] = {}
     for name, band in config.bands.items():
         if band.carrier in by_carrier:
             raise RisenvError(f"The band {name!r} shares its carrier with another. Trace one at a time.")
+        receivers = {own: np.array(each.position, float) for own, each in band.all_receivers.items()}
         surfaces = {link: np.array(surface.position, float) for link, surface in band.surfaces.items()}
-        by_carrier[band.carrier] = Hardware(band.carrier, np.array(band.receiver.position, float), surfaces)
+        by_carrier[band.carrier] = Hardware(band.carrier, receivers, surfaces)
     return config.area.as_area(), list(by_carrier.values())
+
+
+def station_title(receiver: str) -> str:
+    """How a message calls the receiver of this name."""
+    return f"the receiver {receiver!r}" if receiver else "the base station"
 
 
 def grid(area: Area, spacing: float) -> FloatArray:
@@ -118,18 +127,32 @@ class Tracer:
         )
         self._identity.update(b"".join(sorted(meshes)))
 
-    def scene(self, points: FloatArray, hardware: Hardware, advance: Callable[[int], None]) -> Scene:
-        """Every link of one band. `advance` is called with the number of points just finished."""
-        surfaces = {}
-        for name, position in hardware.surfaces.items():
-            outgoing = self.link(position[None], hardware.base_station, advance)
-            if not outgoing.gain.any():
-                raise RisenvError(f"No path joins the RIS {name!r} to the base station. Is one in a wall?")
-            surfaces[name] = SceneSurface(position, self.link(points, position, advance), outgoing)
-        direct = self.link(points, hardware.base_station, advance)
-        if not any(link.gain.any() for link in [direct, *(ris.incoming for ris in surfaces.values())]):
-            raise RisenvError("No path reaches the area. Is it, or the base station, inside a building?")
-        return Scene(hardware.carrier, points, hardware.base_station, direct, surfaces)
+    def scenes(self, points: FloatArray, hardware: Hardware, advance: Callable[[int], None]) -> list[Scene]:
+        """One band's scene for each receiver. `advance` is told the number of points just finished."""
+        outgoing = {}
+        for own, station in hardware.receivers.items():  # first, since they are quick and may be refused
+            for name, position in hardware.surfaces.items():
+                outgoing[own, name] = self.link(position[None], station, advance)
+                if not outgoing[own, name].gain.any():
+                    raise RisenvError(
+                        f"No path joins the RIS {name!r} to {station_title(own)}. Is one in a wall?"
+                    )
+        incoming = {
+            name: self.link(points, position, advance) for name, position in hardware.surfaces.items()
+        }
+        scenes = []
+        for own, station in hardware.receivers.items():
+            direct = self.link(points, station, advance)
+            if not any(link.gain.any() for link in [direct, *incoming.values()]):
+                raise RisenvError(
+                    f"No path reaches the area. Is it, or {station_title(own)}, inside a building?"
+                )
+            surfaces = {
+                name: SceneSurface(position, incoming[name], outgoing[own, name])
+                for name, position in hardware.surfaces.items()
+            }
+            scenes.append(Scene(hardware.carrier, points, station, direct, surfaces, own))
+        return scenes
 
     def link(self, points: FloatArray, receiver: FloatArray, advance: Callable[[int], None]) -> PathTable:
         """The strongest uplink paths from `points` (points, 3) to `receiver` (3,)."""

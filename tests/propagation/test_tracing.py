@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 import risenv
 from risenv.cli import app
+from risenv.episodes.sources import open_source
 from risenv.propagation import tracing
 from risenv.propagation.readers import STREET, load_scene
 from tests.propagation.readers.scenes import CARRIER, STATION, SURFACE, C, assert_same_paths, two_rays
@@ -73,6 +74,49 @@ def test_lost_paths_are_recovered_and_the_scene_is_ready_to_simulate(trace, solv
     assert [file.name for file in (tmp_path / "out").iterdir()] == ["scene.npz"]
     data = risenv.dataset("site.toml", config={"propagation": {"kind": "traced", "scene": "out"}})
     assert data[0].los["mmwave_ris"].any()
+
+
+PLACES = {"west": [-9, -4, 3], "east": [12, -7, 4]}
+NAMED = [f"--set=bands.mmwave.receivers.{name}.position={place}" for name, place in PLACES.items()]
+TRACED = {"propagation": {"kind": "traced", "scene": "out"}}
+
+
+def assert_each_receiver_has_its_own_paths(tolerance):
+    """Whatever order the site gives them in, and though it leaves their positions to the scene."""
+    source = open_source(
+        "site.toml", TRACED | {"bands.mmwave.receivers": {"east": {}, "west": {"antennas": 2}}}
+    )
+    assert source.propagation.stations == {"mmwave": {"": 0, "west": 1, "east": 2}}
+    points = source.propagation.ground.points
+    for (_, receiver, link), leg in source.propagation.legs.items():
+        station = np.array(PLACES.get(receiver, STATION))
+        np.testing.assert_array_equal(leg.station, station)
+        exact = two_rays(points, station if link == "direct" else SURFACE)
+        np.testing.assert_allclose(leg.table.delay, exact.delay, rtol=tolerance)
+        if link == "ris":
+            np.testing.assert_allclose(
+                leg.onward.delay, two_rays(SURFACE[None], station).delay, rtol=tolerance
+            )
+    assert all(los.all() for los in source.episode("train", 0).los.values())
+
+
+def test_several_receivers_are_traced_and_found_again_by_name(trace, solved):
+    assert "to the receiver 'east': 80 points" in trace(*NAMED).output
+    assert_each_receiver_has_its_own_paths(1e-6)
+    assert sum("incoming/delay" in key for key in np.load("out/scene.npz")) == 1
+    renamed = open_source("site.toml", TRACED | {"bands.mmwave.receivers.roof.base_station": 2})
+    assert renamed.site.streams["mmwave_roof_direct"].ports.tolist() == [PLACES["east"]]
+    with pytest.raises(
+        risenv.RisenvError, match=r"not traced for the receiver 'eastt'\. Did you mean 'east'"
+    ):
+        open_source("site.toml", TRACED | {"bands.mmwave.receivers.eastt": {}})
+
+
+def test_two_receivers_never_share_a_base_station_unasked(trace, solved):
+    trace()
+    with pytest.raises(risenv.RisenvError, match="would both stand at the scene's base station 0"):
+        open_source("site.toml", TRACED | {"bands.mmwave.receivers.a": {}})
+    assert len(open_source("site.toml", TRACED | {"bands.mmwave.receivers.a.base_station": 0}).links) == 4
 
 
 def test_only_the_strongest_paths_are_kept(trace, solved, tmp_path):
@@ -144,6 +188,12 @@ def test_over_metal_sionna_gives_the_two_ray_model(trace, tmp_path):
         np.testing.assert_allclose(paths.arrival, exact.arrival, atol=1e-4)
         # Metal reflects a vertically polarised wave whole and unturned.
         np.testing.assert_allclose(paths.gain, C / (4 * np.pi * CARRIER * C * exact.delay), rtol=0.01)
+
+
+@needs_sionna
+def test_sionna_traces_several_receivers(trace):
+    assert trace("--spacing", "1", "--bounces", "1", *NAMED).exit_code == 0
+    assert_each_receiver_has_its_own_paths(1e-5)
 
 
 @needs_sionna

@@ -25,6 +25,13 @@ def check_carriers(scene: Path | None, carriers: Mapping[str, float]) -> None:
         )
 
 
+def station_names(scene: Path | None, carrier: float) -> dict[str, int]:
+    """A scene's base stations by the names of the receivers that `risenv trace` traced them for."""
+    folder = _folder(scene)
+    names = native.receivers(folder, carrier) if (folder / native.FILE).exists() else []
+    return {name: index for index, name in enumerate(names) if name}
+
+
 def load_scene(
     scene: Path | None, *, carrier: float, base_station: int = 0, area: Area | None = None
 ) -> Scene:

@@ -1,8 +1,11 @@
 """What `risenv trace` writes: one file, scene.npz, of plain arrays.
 
-It holds `version`, `points` (points, 3) and `carriers` (bands,) in Hz. Band k has `k/base_station` (3,),
-`k/<surface>/position` for each RIS, and the links `k/direct`, `k/<surface>/incoming` and
-`k/<surface>/outgoing`. A link is the float32 tables of `_RANGES`, of shape (points, paths), in uplink form.
+It holds `version`, `points` (points, 3) and `carriers` (stations,) in Hz, with an entry for each base station
+of each band. Station k has `k/base_station` (3,), the links `k/direct` and `k/<surface>/outgoing` for each
+RIS, and, if it has a name, `k/receiver` in ASCII codes. The first station of a carrier also has each RIS's
+`k/<surface>/position` and `k/<surface>/incoming`. Version 1 is the same, with one station a carrier.
+
+A link is the float32 tables of `_RANGES`, of shape (points, paths), in uplink form.
 A gain of zero is padding.
 """
 
@@ -23,7 +26,7 @@ from risenv.propagation.scene import PathTable, Scene, SceneSurface
 from risenv.site import Area
 
 FILE = "scene.npz"
-VERSION = 1
+VERSION = 2
 
 _RANGES = {
     "gain_real": (-1e3, 1e3),
@@ -46,45 +49,69 @@ KIND = Kind("a traced scene", _is_scene)
 
 
 def write(scenes: Sequence[Scene], folder: Path) -> None:
-    """Store a scene for each carrier. They have the same points."""
+    """Store a scene for each base station of each carrier. They have the same points."""
     arrays = {
         "version": np.array(VERSION),
         "points": scenes[0].points,
         "carriers": np.array([scene.carrier for scene in scenes]),
     }
-    for band, scene in enumerate(scenes):
-        arrays[f"{band}/base_station"] = scene.base_station
-        arrays |= _tables(f"{band}/direct", scene.direct)
+    for entry, scene in enumerate(scenes):
+        arrays[f"{entry}/base_station"] = scene.base_station
+        arrays |= _tables(f"{entry}/direct", scene.direct)
+        if scene.receiver:
+            arrays[f"{entry}/receiver"] = np.frombuffer(scene.receiver.encode(), np.uint8)
         for name, surface in scene.surfaces.items():
-            arrays[f"{band}/{name}/position"] = surface.position
-            arrays |= _tables(f"{band}/{name}/incoming", surface.incoming)
-            arrays |= _tables(f"{band}/{name}/outgoing", surface.outgoing)
+            arrays |= _tables(f"{entry}/{name}/outgoing", surface.outgoing)
+            if scene.carrier not in arrays["carriers"][:entry]:
+                arrays[f"{entry}/{name}/position"] = surface.position
+                arrays |= _tables(f"{entry}/{name}/incoming", surface.incoming)
     with atomic(folder / FILE) as scratch:
         np.savez_compressed(scratch, **arrays)  # type: ignore[arg-type]
 
 
-def read(folder: Path, carrier: float, base_station: int, area: Area | None) -> Scene:
-    """The band whose carrier is nearest to `carrier`."""
-    file = folder / FILE
+def _contents(file: Path, carrier: float) -> tuple[float, list[int], list[str]]:
+    """The carrier nearest to `carrier`, its stations' entries, and the names of all arrays."""
     with reading(file), zipfile.ZipFile(file) as archive:
-        if (version := read_array(file, "version").item()) != VERSION:
-            raise RisenvError(f"{file} has format {version}; this release reads {VERSION}. Upgrade risenv.")
+        if (version := read_array(file, "version").item()) not in range(1, VERSION + 1):
+            raise RisenvError(
+                f"{file} has format {version}; this release reads up to {VERSION}. Upgrade risenv."
+            )
         carriers = read_array(file, "carriers").ravel()
-        band = int(np.abs(carriers - carrier).argmin())
-        found = (re.fullmatch(rf"{band}/(.+)/position\.npy", name) for name in archive.namelist())
-    common.check_base_station(file, base_station, 1)
+        nearest = float(carriers[np.nanargmin(np.abs(carriers - carrier))])
+        return nearest, np.flatnonzero(carriers == nearest).tolist(), archive.namelist()
+
+
+def receivers(folder: Path, carrier: float) -> list[str]:
+    """The name of each base station at the nearest carrier; empty where it has none."""
+    file = folder / FILE
+    _, entries, arrays = _contents(file, carrier)
+    with reading(file):
+        return [
+            read_array(file, key).tobytes().decode() if f"{key}.npy" in arrays else ""
+            for key in (f"{entry}/receiver" for entry in entries)
+        ]
+
+
+def read(folder: Path, carrier: float, base_station: int, area: Area | None) -> Scene:
+    """One base station of the band whose carrier is nearest to `carrier`."""
+    file = folder / FILE
+    carrier, entries, arrays = _contents(file, carrier)
+    common.check_base_station(file, base_station, len(entries))
+    first, own = entries[0], entries[base_station]
     points = common.positions(file, read_array(file, "points"))
     keep = common.inside(folder, points, area)
+    found = (re.fullmatch(rf"{first}/(.+)/position\.npy", name) for name in arrays)
     surfaces = {
         name: SceneSurface(
-            common.position(file, read_array(file, f"{band}/{name}/position")),
-            _link(file, f"{band}/{name}/incoming", keep),
-            _link(file, f"{band}/{name}/outgoing", np.ones(1, bool)),
+            common.position(file, read_array(file, f"{first}/{name}/position")),
+            _link(file, f"{first}/{name}/incoming", keep),
+            _link(file, f"{own}/{name}/outgoing", np.ones(1, bool)),
         )
         for name in (match[1] for match in found if match)
     }
-    station = common.position(file, read_array(file, f"{band}/base_station"))
-    return Scene(float(carriers[band]), points[keep], station, _link(file, f"{band}/direct", keep), surfaces)
+    station = common.position(file, read_array(file, f"{own}/base_station"))
+    direct = _link(file, f"{own}/direct", keep)
+    return Scene(carrier, points[keep], station, direct, surfaces, receivers(folder, carrier)[base_station])
 
 
 def _angles(direction: FloatArray) -> list[FloatArray]:

@@ -24,10 +24,18 @@ def test_each_carrier_reads_back_its_own_scene_cropped(tmp_path):
     np.testing.assert_array_equal(load_scene(tmp_path, carrier=5.9e9).base_station, SURFACE)
 
 
+def test_a_scene_of_version_1_opens(tmp_path):
+    file = scenes.write_native(tmp_path) / native.FILE
+    np.savez(file, **dict(np.load(file)) | {"version": 1})
+    assert_same_paths(
+        load_scene(tmp_path, carrier=CARRIER).surfaces["wall"].incoming, two_rays(POINTS, SURFACE)
+    )
+
+
 @pytest.mark.parametrize(
     ("key", "value", "cause"),
     [
-        ("version", 2, "has format 2"),
+        ("version", 3, "has format 3"),
         ("1/direct/delay", None, "no array named '1/direct/delay'"),
         ("1/direct/delay", np.zeros((20, 3)), "differ in shape"),
         ("points", POINTS[1:], "a row for each of 19 points"),
