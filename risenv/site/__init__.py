@@ -56,6 +56,9 @@ class Stream(Fixed):
         grid: The (rows, columns) of the sampled elements, which are numbered row by row.
         receiver: Its name; empty for a band's `receiver`. Its streams in a band share a clock and a phase.
         port_grid: The (rows, columns) of the ports, numbered row by row; None if they form no known grid.
+        measured: Whether its CSI came through `write_recording`, and not from the simulator.
+        amplitude_only: Whether it has no phases: the real part is the amplitude, and the imaginary part is 0.
+        incomplete: Whether some samples are missing at steps at which its band is scheduled. Those are 0.
     """
 
     band: str
@@ -72,6 +75,9 @@ class Stream(Fixed):
     grid: tuple[int, int]
     receiver: str = ""
     port_grid: tuple[int, int] | None = None
+    measured: bool = False
+    amplitude_only: bool = False
+    incomplete: bool = False
 
 
 @dataclass(frozen=True)

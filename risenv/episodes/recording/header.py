@@ -61,6 +61,9 @@ class _StreamEntry(_Entry):
     grid: tuple[PositiveInt, PositiveInt]
     receiver: str = ""
     port_grid: tuple[PositiveInt, PositiveInt] | None = None
+    measured: bool = False
+    amplitude_only: bool = False
+    incomplete: bool = False
 
     @model_validator(mode="after")
     def _fits_its_shape(self) -> Self:
@@ -80,8 +83,9 @@ class _StreamEntry(_Entry):
                 raise ValueError(f"{name} does not fit a {self.kind} stream of shape {self.shape}")
         return self
 
-    def stream(self) -> Stream:
-        return Stream(**_as_arrays(self))
+    def stream(self, measured: bool) -> Stream:
+        """Version 1 says that CSI was `measured` only by having no origin."""
+        return Stream(**_as_arrays(self) | {"measured": self.measured or measured})
 
 
 class _SurfaceEntry(_Entry):
@@ -175,7 +179,7 @@ class Header(_Entry):
     def build_site(self) -> Site:
         entry = self.site
         area = Area(np.array(entry.area.low), np.array(entry.area.high))
-        streams = {name: stream.stream() for name, stream in entry.streams.items()}
+        streams = {name: stream.stream(self.origin is None) for name, stream in entry.streams.items()}
         pilots = {band: each.pilots() for band, each in entry.pilots.items()}
         return Site(
             area,

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from risenv.arrays import BoolArray, ComplexArray, FloatArray, IntArray
+from risenv.arrays import BoolArray, FloatArray, IntArray
 from risenv.episodes.recording.inputs import as_array
 from risenv.episodes.recording.noise import estimate_noise
 from risenv.errors import RisenvError
@@ -15,6 +15,7 @@ from risenv.site import Stream
 
 _SAMPLE = 32
 _NOISE_STRIDE = 4  # the noise is the dearer to estimate, and varies less
+_ASSUMED_NOISE = 0.01  # of the power, where the subcarriers are too few to tell
 _BLOCK_BYTES = 2**21
 
 
@@ -30,8 +31,9 @@ class MeasuredStream:
         self._stream = replace(stream, shape=(*self._shape, 2), frequencies=np.sort(frequencies))
         self._block_rows = max(1, _BLOCK_BYTES // (8 * math.prod(self._shape)))
         self._steps = steps
-        if self._csi.dtype.kind != "c":
-            raise RisenvError(f"{self._name} must be complex, not {self._csi.dtype}; see risenv.as_complex.")
+        self._present, self._gaps = np.zeros(steps, bool), np.zeros(steps, bool)
+        if self._csi.dtype.kind not in "cfiu":
+            raise RisenvError(f"{self._name} must be complex, or real amplitudes, not {self._csi.dtype}.")
         self._check_shape(tuple(self._csi.shape), (steps, *self._shape))
 
     def _check_shape(self, found: tuple[int, ...], wanted: tuple[int, ...]) -> None:
@@ -41,6 +43,8 @@ class MeasuredStream:
         hint = ""
         if sorted(n for n in found if n != 1) == sorted(n for n in wanted if n != 1):
             hint = " Its axes are swapped."
+        elif self._csi.dtype.kind != "c" and long_found == [*long_wanted, 2]:
+            hint = " Real and imaginary parts must be complex numbers; see risenv.as_complex."
         elif found[:1] == wanted[:1] and long_found[:-1] == long_wanted[:-1]:
             hint = " For other subcarriers than the site's, pass frequencies=."
         raise RisenvError(
@@ -48,47 +52,58 @@ class MeasuredStream:
             f"{wanted}.{hint}"
         )
 
-    def nonzero(self) -> BoolArray:
-        """Whether each step has any CSI, shape (steps,)."""
-        flags = np.empty(self._steps, bool)
+    def scan(self) -> BoolArray:
+        """Whether each step has any CSI, shape (steps,). It notes what is missing, so call it first."""
         for first in range(0, self._steps, self._block_rows):
-            block = self._rows(first, first + self._block_rows).reshape(-1, math.prod(self._shape))
-            own = flags[first : first + len(block)]
+            raw = self._raw(first, first + self._block_rows).reshape(-1, math.prod(self._shape))
+            block, steps = _finite(raw), slice(first, first + len(raw))
+            if block is not raw:
+                self._gaps[steps] = np.isnan(raw).any(axis=1)
+            own = self._present[steps]
             own[:] = block[:, 0] != 0
             own[~own] = block[~own].any(axis=1)
-        return flags
+        return self._present
 
     def describe(self, sounded: BoolArray, noise_variance: float | None, calibrated: bool) -> Stream:
         """The site's stream with this CSI's subcarriers, scale and noise, from a sample of its steps."""
-        steps = np.flatnonzero(sounded)
+        steps = np.flatnonzero(sounded & self._present)
+        if not len(steps):
+            raise RisenvError(f"{self._name} is zero or NaN at every step. Remove it from the site.")
         steps = steps[np.unique(np.linspace(0, len(steps) - 1, _SAMPLE).astype(int))]
-        powers, noises, used = [], [], np.zeros(self._shape[-1], bool)
+        powers, noises, used, has_phase = [], [], np.zeros(self._shape[-1], bool), False
         for taken, step in enumerate(steps):
-            sounding = self._rows(step, step + 1)[0].astype(np.complex128)
+            sounding = self._rows(step, step + 1).astype(np.complex128).reshape(-1, len(used))
             self._check_finite(sounding, step)
-            powers.append(np.mean(np.abs(sounding) ** 2))
-            used |= sounding.any(axis=(0, 1, 2))
-            if noise_variance is None and taken % _NOISE_STRIDE == 0:
-                noises.append(estimate_noise(sounding.reshape(-1, len(used)), self._stream.frequencies))
-        if not np.median(powers):
-            raise RisenvError(f"{self._name} is zero at most of the steps at which its band is scheduled.")
+            powers.append(np.sum(np.abs(sounding) ** 2) / np.count_nonzero(sounding))
+            used |= sounding.any(axis=0)
+            has_phase |= bool(sounding.imag.any() or (sounding.real < 0).any())
+            whole = sounding[sounding.all(axis=1)] if self._gaps[step] else sounding
+            if noise_variance is None and taken % _NOISE_STRIDE == 0 and len(whole):
+                noises.append(estimate_noise(whole, self._stream.frequencies))
         if not used.all():
             raise RisenvError(
                 f"{self._name} is always zero at {self._stream.frequencies[used.argmin()]:.10g} Hz. "
                 "Leave null subcarriers out, and list the others in frequencies=."
             )
 
-        variance = float(np.median(noises)) if noise_variance is None else noise_variance
+        power, noises = float(np.median(powers)), [each for each in noises if not math.isnan(each)]
+        variance = noise_variance
+        if variance is None:
+            variance = float(np.median(noises)) if noises else _ASSUMED_NOISE * power
         if not isinstance(variance, Real) or not 0 <= variance < np.inf:
-            cause = (
-                "has too few subcarriers to tell its noise" if noise_variance is None else f"has {variance=}"
-            )
-            raise RisenvError(f"{self._name} {cause}. Give noise_variance= as a number from 0.")
-        scale = self._stream.scale if calibrated else math.sqrt(np.median(powers))
-        return replace(self._stream, scale=scale, noise_variance=float(variance) / scale**2)
+            raise RisenvError(f"{self._name} has {variance=}. Give noise_variance= as a number from 0.")
+        scale = self._stream.scale if calibrated else math.sqrt(power)
+        return replace(
+            self._stream,
+            scale=scale,
+            noise_variance=float(variance) / scale**2,
+            measured=True,
+            amplitude_only=not has_phase,
+            incomplete=bool((self._gaps | ~self._present)[sounded].any()),
+        )
 
     def observed(self, steps: IntArray, sounded: BoolArray, scale: float) -> FloatArray:
-        """The CSI of these rising steps over `scale`; float32, shape (steps, *stream.shape).
+        """The CSI of these rising steps over `scale`, and 0 for NaN; float32, shape (steps, *stream.shape).
 
         Rows that are not `sounded` may hold anything.
         """
@@ -97,6 +112,9 @@ class MeasuredStream:
             csi = self._rows(first, last + 1)
         else:
             csi = np.concatenate([self._rows(step, step + 1) for step in steps])
+        if csi.dtype.kind != "c":
+            self._check_amplitudes(csi[sounded], steps[sounded])
+            csi = csi.astype(np.complex128)
         observed = np.empty((*csi.shape, 2), np.float32)
         pairs = np.ascontiguousarray(csi).view(csi.real.dtype).reshape(observed.shape)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -106,13 +124,28 @@ class MeasuredStream:
                 self._check_finite(observed[row], steps[row])
         return observed
 
-    def _rows(self, start: int, stop: int) -> ComplexArray:
-        rows = np.asarray(np.ma.filled(self._csi[start:stop], np.nan)).reshape(-1, *self._shape)
+    def _raw(self, start: int, stop: int) -> np.ndarray:
+        rows = self._csi[start:stop]
+        return np.asarray(np.ma.filled(rows if rows.dtype.kind in "cf" else rows.astype(float), np.nan))
+
+    def _rows(self, start: int, stop: int) -> np.ndarray:
+        rows = self._raw(start, stop).reshape(-1, *self._shape)
+        rows = _finite(rows) if self._gaps[start:stop].any() else rows
         return rows if self._order is None else rows[..., self._order]
 
     def _check_finite(self, sounding: np.ndarray, step: int) -> None:
         if not np.isfinite(np.vdot(sounding, sounding)):
+            raise RisenvError(f"{self._name} is infinite at step {step}. Mark what is missing with NaN.")
+
+    def _check_amplitudes(self, rows: FloatArray, steps: IntArray) -> None:
+        if (negative := (rows < 0).any(axis=(1, 2, 3, 4))).any():
             raise RisenvError(
-                f"{self._name} is NaN or infinite at step {step}. "
-                "Leave that step out, or mark it in scheduled=."
+                f"{self._name} is real, so it holds amplitudes, and one is negative at step "
+                f"{steps[negative.argmax()]}. From decibels, give 10 ** (values / 20)."
             )
+
+
+def _finite(rows: np.ndarray) -> np.ndarray:
+    """With 0 for NaN; the same array if it has none."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return rows if np.isfinite(np.vdot(rows, rows)) else np.where(np.isnan(rows), 0, rows)

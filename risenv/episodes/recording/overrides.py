@@ -53,10 +53,13 @@ def _removable(site: Site) -> dict[str, set[str]]:
     for name, stream in site.streams.items():
         band = f"bands.{stream.band}"
         keys.setdefault(band, set()).add(name)
+        if stream.receiver:
+            keys.setdefault(f"{band}.receivers.{stream.receiver}", set()).add(name)
         if stream.kind == "direct":
-            keys[f"{band}.direct"] = {name}
+            keys.setdefault(f"{band}.direct", set()).add(name)
         elif stream.kind == "ris":
-            keys[f"{band}.surfaces.{name.removeprefix(f'{stream.band}_')}"] = {name}
+            surface = name.removeprefix("_".join(filter(None, (stream.band, stream.receiver))) + "_")
+            keys.setdefault(f"{band}.surfaces.{surface}", set()).add(name)
     return keys
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from risenv.arrays import IntArray
 from risenv.episodes.episode import Episode
+from risenv.episodes.recording.floor import uncovered
 from risenv.episodes.recording.held import held
 from risenv.episodes.recording.overrides import apply_overrides, dotted
 from risenv.episodes.recording.reader import Contents, read_contents
@@ -57,6 +58,8 @@ class Recording:
                 "origin": contents.header.origin,
             },
         }
+        if any(stream.measured for stream in self.site.streams.values()) and (floor := uncovered(contents)):
+            self.description["recording"]["uncovered"] = floor
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_index": None}

@@ -52,3 +52,8 @@ def divide(labelled: BoolArray, shares: Mapping[str, float]) -> IntArray:
     if len(test):
         codes[test[0] : test[-1]] = SPLITS.index("test")
     return codes
+
+
+def as_given(labelled: BoolArray, codes: IntArray) -> IntArray:
+    """The splits that the user gave the periods, but `unlabelled` for one with no truth to learn from."""
+    return np.where(labelled | (codes == SPLITS.index("test")), codes, SPLITS.index("unlabelled"))

@@ -7,6 +7,7 @@ from risenv.evaluation.results.ranking import Row, Table
 from risenv.evaluation.results.result import Card
 
 NAMED_DIFFERENCES = 3
+_NOTED_SHARE = 0.02
 _OPTIONAL = {"inside_share": "In 95% region", "log_likelihood": "Log-likelihood"}
 
 
@@ -113,6 +114,15 @@ def notes(table: Table) -> list[tuple[str, str]]:
     if dark := max((result.metrics.get("unreached_share", 0) for result in table.results), default=0):
         found.append(
             ("No path", f"{dark:.1%} of the steps are at places that no path reaches. They are scored.")
+        )
+    floor = table.first.configuration.get("recording", {}).get("uncovered", {})
+    if floor.get("share", 0) >= _NOTED_SHARE:
+        found.append(
+            (
+                "New floor",
+                f"{floor['share']:.0%} of the test steps are over {floor['beyond']:g} m from every training "
+                "step, so a learner's score there is for floor that it never saw.",
+            )
         )
     if any(row.first.dependence and not row.unscored and math.isnan(row.interval[0]) for row in table.rows):
         found.append(("Intervals", "none, since the walk is too short or the test points are too few."))
