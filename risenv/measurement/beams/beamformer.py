@@ -1,6 +1,7 @@
 """A link whose surface is steered."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from risenv.arrays import ComplexArray, FloatArray
 from risenv.config.steering import Steering
 from risenv.measurement.beams.combining import receive, weigh, weigh_beams
 from risenv.measurement.beams.controls import Controls
+from risenv.numerics.jit import compiled
 from risenv.numerics.simd import LANES
 from risenv.propagation.channel import Channel
 from risenv.propagation.kernel import lay_out, radiate
@@ -119,19 +121,28 @@ class Beamformer:
             paths: Shape (paths,).
             key: Of the step's noise and diffuse term.
         """
-        weights = np.empty((len(powers) + 1, 2, len(self._broadside)), np.float32)
         turns, direction = self._beam(beam, as_phases)
-        weigh_beams(weights, turns, self._broadside, self._slopes, self._widths, direction, user, self._law)
-        field = np.empty(len(self._onward) + LANES, np.complex64)
-        radiate(field, paths, self._scale, 0.0, self._layout, self._precision, diffuse, ~key)
-        return receive(
+        return _measure(
             powers,
-            field,
+            (turns, self._broadside, self._slopes, self._widths, direction, user, self._law),
+            (paths, self._scale, 0.0, self._layout, self._precision, diffuse, ~key),
             self._onward,
-            weights,
-            self._leaks,
-            self._chains,
-            self._subcarriers,
-            self._limits,
-            key,
+            (self._leaks, self._chains, self._subcarriers, self._limits, key),
         )
+
+
+@compiled
+def _measure(
+    powers: FloatArray,
+    beams: tuple[Any, ...],
+    channel: tuple[Any, ...],
+    onward: ComplexArray,
+    receiver: tuple[Any, ...],
+) -> tuple[float, float]:
+    """`weigh_beams`, `radiate` and `receive`, each with its last arguments, for the cost of one call."""
+    weights = np.empty((len(powers) + 1, 2, len(beams[0])), np.float32)
+    weigh_beams(weights, *beams)
+    field = np.empty(len(onward) + LANES, np.complex64)
+    radiate(field, *channel)
+    rates: tuple[float, float] = receive(powers, field, onward, weights, *receiver)
+    return rates
