@@ -37,7 +37,7 @@ class RicianModel(OpenSpace):
     def _leg(self, link: Link, senders: FloatArray, antennas: FloatArray) -> tuple[Paths, FloatArray]:
         """The waves (n, antennas, 1) from `senders` (n, 3) with `antennas` (n or 1, antennas, 3) about them,
         and each sender's amplitude gain (n,)."""
-        toward = senders - link.aperture.centre
+        toward = senders + antennas.mean(axis=1) - link.aperture.centre
         distance = np.maximum(np.sqrt((toward * toward).sum(axis=1)), 1e-9)
         toward, amplitude = toward / distance[:, None], np.sqrt(self._leg_power(link.route, distance))
         paths = np.empty((len(senders), antennas.shape[1], 1), PLANE)
@@ -59,4 +59,5 @@ class RicianModel(OpenSpace):
         )
 
     def return_paths(self, link: Link) -> Paths:
-        return self._leg(link, link.receiver.centre[None], link.receiver.elements[None])[0][0]
+        centre = link.receiver.centre[None]
+        return self._leg(link, centre, (link.receiver.elements - centre)[None])[0][0]

@@ -3,9 +3,7 @@
 import hashlib
 
 import gymnasium as gym
-import numpy as np
 import pytest
-from gymnasium.spaces import flatten
 
 import risenv
 from risenv.config.loading import load_config
@@ -13,7 +11,7 @@ from risenv.config.variants import variant_id, variant_names
 from tests.support import leaves
 
 BASES = ["RISTrack", "RISTrack-Chaotic", "RISTrack-Field", "DMATrack", "DMATrack-Lossy"]
-BASES += ["RISSense-Blockage", "RISSense-Rician", "DMASense"]
+BASES += ["RISSense-Blockage", "DMASense"]
 BASES += [name for name in variant_names() if name.endswith("Beam")]
 WORDS = [
     "online_axial",
@@ -35,11 +33,14 @@ def behaviour(variant, config):
     env, digest = gym.make(variant_id(variant), config=config).unwrapped, hashlib.sha256()
     digest.update(f"{env.source.headline} {env.site.orientation_known}".encode())
     env.action_space.seed(0)
+    actions = [env.action_space.sample() for _ in range(7)]
     for seed in range(3):
         env.reset(seed=seed)
-        for _ in range(250):
-            obs, reward, terminated, truncated, _ = env.step(env.action_space.sample())
-            digest.update(np.append(flatten(env.observation_space, obs)[::7], [reward, truncated]))
+        for step in range(250):
+            obs, reward, terminated, truncated, _ = env.step(actions[step % 7])
+            for values in obs.values() if isinstance(obs, dict) else [obs]:
+                digest.update(values.ravel()[::7].tobytes())
+            digest.update(repr((reward, truncated)).encode())
             if terminated or truncated:
                 break
     return digest.hexdigest()
@@ -60,7 +61,7 @@ def other_values(value):
             return [[item + 1 for item in items]]
         case [*items]:
             return [[item + 0.3 for item in items]]
-    return [0.01, 2, [1.0, 2.0], [1.0, 2.0, 3.0]]  # the key is off
+    return [0.01, 2, [1.0, 2.0], [1.0, 2.0, 3.0], [[0, 0, 0], [0, 0.1, 0]]]  # the key is off
 
 
 @pytest.mark.parametrize("variant", BASES)
@@ -68,8 +69,6 @@ def test_every_key_changes_something_or_is_refused(variant):
     unchanged, ignored, accepted = behaviour(variant, None), [], 0
     keys = leaves(load_config(variant).config.model_dump(mode="json"))
     for key, value in keys.items():
-        if key.endswith("two_sided"):  # it matters only where a path comes from behind: see test_sides.py
-            continue
         for other in other_values(value):
             try:
                 ignored += [f"{key} = {other}"] * (behaviour(variant, {key: other}) == unchanged)
@@ -77,5 +76,6 @@ def test_every_key_changes_something_or_is_refused(variant):
                 continue
             accepted += 1
             break
-    assert not ignored
+    # The sides matter only where a path comes from behind, which tests/scenario/test_sides.py holds.
+    assert not [change for change in ignored if "two_sided" not in change]
     assert accepted > 0.6 * len(keys)

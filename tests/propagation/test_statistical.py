@@ -105,3 +105,9 @@ def test_the_diffuse_term_has_its_power_and_is_flat_over_subcarriers(link):
     between_antennas = draws.conj().T @ draws / len(draws) - np.eye(draws.shape[1])
     assert abs(between_antennas).max() < 0.1
     assert abs(np.mean(draws[1:] * draws[:-1].conj())) < 0.04
+
+
+def test_rician_fading_starts_from_the_ues_antennas_and_not_its_position():
+    moved = open_source("RISSense-Rician", {"bands.mmwave.ue.offset": [1, -2, 0]}).along([12, 9, -20])
+    there = open_source("RISSense-Rician").along([13, 7, -20])
+    np.testing.assert_array_equal(moved.streams["mmwave_pilots"], there.streams["mmwave_pilots"])
