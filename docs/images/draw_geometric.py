@@ -67,7 +67,8 @@ def draw_method(path):
     finish(frame, "1. The paths of one 28 GHz frame", f"length, modulo {period:.0f} m", "power (dB)")
 
     model = Model(site, [Link(site, name) for name in sorted(site.streams)], None, tracker.speed)
-    _, points = find_landmarks(model.run(tracker.sightings, 0, len(episode)), smoothed, model.prior.shared)
+    track = np.pad(smoothed, ((0, 0), (0, 3)))
+    _, points = find_landmarks(model.run(tracker.sightings, 0, len(episode)), track, model.prior.shared)
     ue, ris = smoothed[len(smoothed) // 2], link.geometry["origin"]
     for point in points:
         plan.plot(*np.array([ue, point, ris])[:, :2].T, color=style.FAINT, lw=0.7, zorder=0)

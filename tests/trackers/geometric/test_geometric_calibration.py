@@ -37,7 +37,9 @@ def test_it_removes_most_of_the_error_that_miscalibration_adds(field):
 
 def test_it_finds_where_the_surfaces_are(field):
     source = risenv.dataset("RISTrack-Field").source
-    for name, found in zip(sorted(source.links), field.calibration.errors.reshape(-1, 9), strict=True):
+    for name, found in zip(
+        sorted(source.links), field.calibration.hardware.errors.reshape(-1, 9), strict=True
+    ):
         if name.endswith("ris"):
             shift = source.links[name].aperture.elements.mean(0) - source.site.streams[name].elements.mean(0)
             assert np.linalg.norm(shift) > 0.45
@@ -79,6 +81,15 @@ def test_a_saved_calibration_tracks_alike_and_only_on_its_site(field, tmp_path):
     )
     with pytest.raises(risenv.RisenvError, match="another site"):
         loaded.reset(risenv.load_site("RISTrack-MovedRIS"))
+
+
+def test_a_calibration_is_refused_where_the_hardware_has_other_errors(field):
+    for tracker in (
+        field,
+        risenv.make_tracker("geometric@RISTrack-Field"),
+    ):  # the shipped file is a released one
+        with pytest.raises(risenv.RisenvError, match=r"position_error = 0\.5, and this one 0"):
+            tracker.reset(risenv.load_site("RISTrack"))
 
 
 def test_half_a_calibration_is_refused(field, tmp_path):

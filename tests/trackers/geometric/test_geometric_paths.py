@@ -47,7 +47,7 @@ def expected(link, position, bounce=None):
 
 
 def misses(link, found, truth):
-    return wrapped(found[:, 0] - truth, link.geometry["periods"])
+    return wrapped(found[:, 0] - truth, link.geometry["periods"][link.measured])
 
 
 @pytest.mark.parametrize("index", range(4))

@@ -8,7 +8,7 @@ import pytest
 import risenv
 from tests.support import ONE_BAND, ONE_PATH
 from trackers.geometric import Geometric
-from trackers.geometric.track import hypotheses
+from trackers.geometric.track import hypotheses, model
 
 
 def follow(site, episode, tracker=None):
@@ -173,19 +173,21 @@ def test_one_frame_reaches_the_bound():
 
 
 def test_a_long_period_costs_no_more_a_step_and_is_smoothed_without_seams(monkeypatch):
-    sizes, settle = [], hypotheses.settle
+    sizes, solve = [], model.gauss_newton
     monkeypatch.setattr(
-        hypotheses, "settle", lambda run, *rest: sizes.append(len(run.times)) or settle(run, *rest)
+        model, "gauss_newton", lambda run, *rest: sizes.append(len(run.times)) or solve(run, *rest)
     )
     data = risenv.dataset(
         "RISTrack", "validation", 1, config={"episode.duration": 25, "motion.kind": "bezier"}
     )
-    episode = data[0]
-    smoothed = follow(data.site, episode)[1]
+    episode, tracker = data[0], Geometric()
+    tracker.reset(data.site)
+    for obs in episode.observations():
+        tracker.observe(obs)
     assert len(episode) > 400
     assert max(sizes) == hypotheses.WINDOW
     assert len(sizes) < 4 * len(episode)
-    assert abs(smoothed - episode.position).mean(1).max() < 0.15
+    assert abs(tracker.smooth() - episode.position).mean(1).max() < 0.15
 
 
 @pytest.mark.parametrize("env", ["RISTrack", "RISTrack-Field"])
@@ -236,10 +238,12 @@ def test_smoothing_midway_changes_nothing():
         ({"bands.mmwave.surfaces.ris": False}, "do not determine a position"),
         ({"bands.mmwave.subcarriers": 1}, "one subcarrier"),
         ({"bands.mmwave.surfaces.ris.spacing_wavelengths": 1}, "3.0 wavelengths apart"),
+        ({"bands.mmwave.bandwidth": 100e3}, "cannot tell a line of sight"),
+        ({"bands.mmwave.bandwidth": 10e9}, "lengths repeat every 2 m"),
     ],
 )
 def test_it_declines_a_site_with_the_reason(config, reason):
-    with pytest.raises(risenv.Unsupported, match=reason):
+    with pytest.raises(risenv.Unsupported, match=f"{reason}.*radiomap"):
         Geometric().reset(risenv.load_site("RISTrack", ONE_BAND | config))
 
 

@@ -1,5 +1,6 @@
 """The grid of lengths and directions on which a new path starts."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -51,8 +52,8 @@ def make_codebook(
             f"{name} has {len(wavenumbers):,} subcarriers and {len(lengths):,} path lengths to try, "
             f"and their product is over {MAX_ENTRIES:,}"
         )
-    arriving, arrivals = _directions(arrival, periods[1 : 1 + len(arrival)])
-    departing, departures = _directions(departure, periods[1 + len(arrival) :])
+    arriving, arrivals = _directions(name, arrival, periods[1 : 1 + len(arrival)])
+    departing, departures = _directions(name, departure, periods[1 + len(arrival) :])
     cosines = np.empty((len(arriving), len(departing), len(periods) - 1))
     cosines[..., : len(arrival)], cosines[..., len(arrival) :] = arriving[:, None], departing
     return Codebook(lengths, _bank(-np.outer(lengths, wavenumbers)), arrivals, departures, cosines)
@@ -64,12 +65,22 @@ def _grid(slopes: FloatArray, start: float, span: float) -> FloatArray:
     return start + span * np.arange(count) / count
 
 
-def _directions(slopes: FloatArray, periods: list[float]) -> tuple[FloatArray, FloatArray]:
+def _directions(name: str, slopes: FloatArray, periods: list[float]) -> tuple[FloatArray, FloatArray]:
     """A grid of cosines, shape (directions, axes), and its bank."""
     cosines = np.empty((1, 0))
-    for row, period in zip(slopes, periods, strict=True):
-        values = _grid(row, -min(period, 2) / 2, min(period, 2))
+    grids = [
+        _grid(row, -min(period, 2) / 2, min(period, 2)) for row, period in zip(slopes, periods, strict=True)
+    ]
+    if math.prod(map(len, grids)) * slopes.shape[1] > MAX_ENTRIES:
+        raise Unsupported(
+            f"the antennas of {name} are so far apart that there are too many directions to try"
+        )
+    for values in grids:
         cosines = np.column_stack([np.repeat(cosines, len(values), axis=0), np.tile(values, len(cosines))])
+    if len(grids) == 3 and min(periods) > 2:  # without aliases, only unit vectors are directions
+        cell = np.array([values[1] - values[0] for values in grids]) / 2
+        nearest, farthest = np.maximum(abs(cosines) - cell, 0), abs(cosines) + cell
+        cosines = cosines[((nearest**2).sum(1) <= 1) & ((farthest**2).sum(1) >= 1)]
     return cosines, _bank(cosines @ slopes)
 
 

@@ -20,7 +20,7 @@ def combine(
     """Undo the leg to the receiver, sum its ports, weigh the elements, and scale the frame to unit power.
 
     Args:
-        received: Shape (UE antennas, ports, elements, subcarriers).
+        received: Shape (UE antennas, ports, elements, subcarriers). A missing antenna is 0 or NaN.
         read: The elements to use. The next two have only those.
         leg: What each port's samples are multiplied by, shape (ports, elements, subcarriers).
         weights: Of each element, such that all have the noise variance `noise`.
@@ -33,16 +33,17 @@ def combine(
     """
     antennas, (ports, elements, subcarriers) = len(received), leg.shape
     summed, heard = np.zeros((antennas, elements, subcarriers), np.complex128), np.zeros(elements)
-    power = 0.0
+    present, power = np.empty((antennas, elements), np.bool_), 0.0
     for u in range(antennas):
         for e in range(elements):
             for port in range(ports):
                 samples = received[u, port, read[e]]
-                for k in range(subcarriers):
+                for k in range(subcarriers if np.isfinite(samples[0]) else 0):
                     summed[u, e, k] += samples[k] * leg[port, e, k]
             energy = 0.0
             for k in range(subcarriers):
                 energy += summed[u, e, k].real ** 2 + summed[u, e, k].imag ** 2
+            present[u, e] = energy > 0
             heard[e] += energy * weights[e] ** 2 / (antennas * subcarriers)
 
     for e in range(elements):
@@ -58,8 +59,8 @@ def combine(
     typical, scatter = power - noise, noise / np.sqrt(antennas * subcarriers)
     for e in range(elements):
         dead = may_fail and typical > 8 * scatter and heard[e] - noise <= min(4 * scatter, typical / 4)
-        weight = 0.0 if dead else weights[e]
         for u in range(antennas):
+            weight = weights[e] if present[u, e] and not dead else 0.0
             kept[u * elements + e] = weight
             for k in range(subcarriers):
                 value = summed[u, e, k] * (weight / np.sqrt(power))

@@ -1,36 +1,45 @@
 """A stream as the tracker sees it: one array that listens to the UE, and how to find its paths."""
 
-from dataclasses import replace
+import math
 
 import numpy as np
 
 from risenv.arrays import SPEED_OF_LIGHT, ComplexArray, FloatArray, IntArray, as_complex
-from risenv.bound.csi import position_bound
 from risenv.errors import RisenvError, Unsupported
 from risenv.site import Site, Stream
 from trackers.geometric.paths.codebook import make_codebook
 from trackers.geometric.paths.combining import combine
 from trackers.geometric.paths.detection import find_paths
 from trackers.geometric.paths.fitting import Frame
+from trackers.geometric.paths.layout import (
+    alias_period,
+    array_axes,
+    curvature,
+    middle,
+    model_error,
+    sidelobes,
+    spanning_axes,
+)
 
-MAX_ELEMENTS = 1024  # of a larger surface the middle is read, over which a wavefront is still flat
 MAX_ALIASES = 16
+MAX_CURVATURE = 4.0  # radians by which a wavefront may depart from a plane, on average over an array
 MAX_PATHS, FEW_PATHS = 24, 16
 LARGE_FRAME = 4096  # samples; more than this separate the line of sight from weak paths left unfitted
 WARM = 0.6  # a frame starts from the last one's paths if the UE has moved under this share of the resolution
 SETTLED = 0.05  # and from those whose length was known to this share of it
-MODEL_ERRORS = 3e-5, 1e-2  # the least and the most that are allowed for
 UNALIASED = 4.0  # a period that no two cosines are apart
+DEPARTURE = 4  # the last of a path's quantities
 
 GEOMETRY = np.dtype(
     [
-        ("band", np.int64),
+        ("clock", np.int64),  # its index among a track's clocks
+        ("errors", np.int64),  # where its errors start among the shared unknowns
         ("origin", np.float64, 3),  # the array's centre
         ("axes", np.float64, (3, 3)),  # two along the array, and its normal
         ("ue_centre", np.float64, 3),
         ("ue_axis", np.float64, 3),
-        # Of the length, the two cosines of arrival and the cosine of departure; 0 if it is not measured.
-        ("periods", np.float64, 4),
+        # Of the length, the cosines of arrival along `axes` and the cosine of departure; 0 if not measured.
+        ("periods", np.float64, 5),
         ("reach", np.float64),  # the longest path that is looked for
     ]
 )
@@ -39,25 +48,33 @@ GEOMETRY = np.dtype(
 class Link:
     """One stream. Raises `Unsupported` if its paths cannot be found.
 
+    Args:
+        port_phases: Each port's phase offset in radians, where a calibration has found them.
+
     Attributes:
         geometry: A record of type `GEOMETRY`.
-        measured: Which of the four quantities of `periods` its paths have.
+        measured: Which of the five quantities of `periods` its paths have.
+        receiver: The band and the receiver's name. Links that have the same share a clock.
+        device: What holds its array: that receiver, or a surface, which several receivers may hear.
+        skews: The standard deviations of the cosines of arrival for a degree of phase offsets, shape (3,).
+        skew: The largest of them for the offsets that are left.
     """
 
-    def __init__(self, site: Site, name: str) -> None:
-        self.name, self.stream = name, site.streams[name]
+    def __init__(self, site: Site, name: str, port_phases: FloatArray | None = None) -> None:
+        self.name, self.stream, self.port_phases = name, site.streams[name], port_phases
         stream, limits = self.stream, site.tolerances
         self.band = site.bands.index(stream.band)
+        self.receiver = (stream.band, stream.receiver)
         if np.ptp(stream.frequencies) == 0:
             raise Unsupported(f"{name} has one subcarrier, and a path's length needs two or more")
         points = stream.ports if stream.elements is None else stream.elements.reshape(-1, 3)
-        if len(axes := _axes(points)) > 2:
-            raise Unsupported(f"the antennas of {name} do not lie in one plane")
-        self._elements = _middle(points)
+        axes, self._elements = array_axes(points), middle(points)
+        port_of = self._elements // (len(points) // len(stream.ports) if stream.kind == "dma" else 1)
         points = points[self._elements]
-        antennas = stream.ue_offsets[: None if len(_axes(stream.ue_offsets)) < 2 else 1]  # a line, or one
-        ue_axes, self._antennas = _axes(antennas), len(antennas)
-        self.measured = np.array([0, *range(1, 1 + len(axes)), *[3] * len(ue_axes)])
+        in_line = len(spanning_axes(stream.ue_offsets)) < 2
+        antennas = stream.ue_offsets if in_line else stream.ue_offsets[:1]
+        ue_axes, self._antennas = spanning_axes(antennas), len(antennas)
+        self.measured = np.array([0, *range(1, 1 + len(axes)), *[DEPARTURE] * len(ue_axes)])
 
         wavenumbers = 2 * np.pi * stream.frequencies / SPEED_OF_LIGHT
         self._wavenumbers = wavenumbers - wavenumbers.mean()
@@ -65,33 +82,55 @@ class Link:
         departure = wavenumbers.mean() * ue_axes @ (antennas - antennas.mean(0)).T
         self._slopes = np.vstack([np.tile(arrival, len(antennas)), np.repeat(departure, len(points), axis=1)])
 
-        early = 4 * SPEED_OF_LIGHT * np.hypot(limits.timing_jitter, limits.clock_bias)
+        early = 4 * SPEED_OF_LIGHT * math.hypot(limits.timing_jitter, limits.clock_bias, limits.cable_delay)
         distance = float(np.linalg.norm(points.mean(0) - site.area.centre))
         reach = distance + 3 * max(float(np.linalg.norm(site.area.size)), distance / 2) + 2 * early
-        periods = [_period(self._wavenumbers, 4 * reach), *(_period(row, UNALIASED) for row in self._slopes)]
-        if len(axes) == 2 and np.pi / (periods[1] * periods[2]) > MAX_ALIASES:
+        periods = [
+            alias_period(self._wavenumbers, 4 * reach),
+            *(alias_period(row, UNALIASED) for row in self._slopes),
+        ]
+        if len(axes) > 1 and np.pi / (periods[1] * periods[2]) > MAX_ALIASES:
             raise Unsupported(
                 f"the sampled elements of {name} are {1 / min(periods[1:3]):.1f} wavelengths apart, "
                 f"which gives a direction over {MAX_ALIASES} aliases"
             )
+        if curvature(arrival, wavenumbers, distance).mean() > MAX_CURVATURE:
+            raise Unsupported(
+                f"the antennas of {name} are too far apart for a wavefront to be flat across them"
+            )
         self._codebook = make_codebook(name, self._wavenumbers, arrival, departure, periods, -early, reach)
 
         self.geometry = geometry = np.zeros((), GEOMETRY)
-        geometry["band"], geometry["reach"], geometry["periods"][self.measured] = self.band, reach, periods
+        geometry["reach"], geometry["periods"][self.measured] = reach, periods
         geometry["origin"], geometry["axes"][: len(axes)] = points.mean(0), axes
         geometry["axes"][2] = np.cross(*geometry["axes"][:2])
         geometry["ue_centre"], geometry["ue_axis"] = antennas.mean(0), ue_axes.sum(0)
 
-        self._leg = _leg(stream, points)
+        self.device = (stream.band, str(points.mean(0).round(3))) if stream.kind == "ris" else self.receiver
+
+        self._leg, self.skews = _leg(stream, points), np.zeros(3)
+        unknown_deg = 0.0 if stream.kind == "ris" or port_phases is not None else limits.antenna_phase_deg
+        if port_phases is not None:
+            undone = port_phases[:, None] if stream.kind == "ris" else port_phases[port_of]
+            self._leg *= np.exp(-1j * undone[..., None]).astype(np.complex64)
+        if stream.kind != "ris" and len(axes):
+            by_port = np.linalg.pinv(arrival.T) @ (port_of[:, None] == np.arange(len(stream.ports)))
+            self.skews[: len(axes)] = np.radians(np.linalg.norm(by_port, axis=1))
+        self.skew = float(self.skews.max() * unknown_deg)
+        self._depth_variance = (self.skews[2] * unknown_deg) ** 2  # it has no offset among the link's errors
+
         leg_error = limits.position_error if stream.kind == "ris" else 0.0
         self._diffuse = _diffuse(self._wavenumbers, leg_error, distance)
-        self._model_error = _model_error(arrival, wavenumbers, distance)
+        self._model_error = max(
+            model_error(arrival, wavenumbers, distance),
+            sidelobes(len(stream.ports), len(axes), unknown_deg),
+        )
         self._noise, self._weights = _whitening(stream, self._elements)
         self._evm = 0.0 if limits.evm_db is None else 10 ** (limits.evm_db / 10)
-        self._resolution = 2 * np.pi / np.ptp(wavenumbers)
+        self.resolution = 2 * np.pi / np.ptp(wavenumbers)
         self._drift = min(5 * SPEED_OF_LIGHT * limits.timing_jitter, periods[0] / 2)
         small = len(antennas) * len(points) * len(wavenumbers) <= LARGE_FRAME
-        self._room = MAX_PATHS if small and len(axes) == 2 else FEW_PATHS
+        self._room = MAX_PATHS if small and len(axes) > 1 else FEW_PATHS
         self._no_paths = np.empty((0, 3, len(self.measured)))
 
     def paths(self, csi: FloatArray, earlier: FloatArray | None = None, moved: float = 0.0) -> FloatArray:
@@ -113,57 +152,15 @@ class Link:
         )
         if not power:
             return self._no_paths
-        if earlier is None or moved > WARM * self._resolution:
+        if earlier is None or moved > WARM * self.resolution:
             earlier = self._no_paths
-        start = earlier[earlier[:, 1, 0] < (SETTLED * self._resolution) ** 2, 0]
+        start = earlier[earlier[:, 1, 0] < (SETTLED * self.resolution) ** 2, 0]
         frame = Frame(signal, weights, self._slopes, self._wavenumbers, self._diffuse, self._model_error)
         found = find_paths(frame, self._codebook, noise, self._room, start, self._drift)
         found[:, 2] *= power
+        if self._depth_variance:
+            found[:, 1, 3] += self._depth_variance
         return found
-
-
-def make_links(site: Site) -> list[Link]:
-    """The links whose paths can be found. Raises `Unsupported` if they cannot place a UE."""
-    if piloted := [name for name, stream in site.streams.items() if stream.kind == "pilots"]:
-        raise Unsupported(f"{piloted[0]} holds pilots, not each element's channel: use bayes")
-    links, reasons = [], []
-    for name in sorted(site.streams):
-        try:
-            links.append(Link(site, name))
-        except Unsupported as reason:
-            reasons.append(str(reason))
-    if links:
-        usable = replace(site, streams={link.name: link.stream for link in links})
-        probes = site.area.low + site.area.size * np.array([[0.31, 0.58, 0.23], [0.83, 0.19, 0.67]])
-        if np.isfinite(position_bound(usable, probes)).any():
-            return links
-        reasons.append(
-            f"the lengths and angles of {' and '.join(usable.streams)} do not determine a position"
-        )
-    raise Unsupported("; ".join(reasons))
-
-
-def _middle(points: FloatArray) -> IntArray:
-    """The indices of the `MAX_ELEMENTS` points nearest the centre, in order."""
-    return np.sort(np.argsort(np.linalg.norm(points - points.mean(0), axis=1), kind="stable")[:MAX_ELEMENTS])
-
-
-def _axes(points: FloatArray) -> FloatArray:
-    """Unit vectors that span the points, shape (0 to 3, 3). For a grid they follow its rows and columns."""
-    axes, rest = [], points - points[0]
-    least = 1e-3 * np.abs(rest).max()
-    while (beyond := np.flatnonzero(np.linalg.norm(rest, axis=1) > least)).size:
-        axes.append(rest[beyond[0]] / np.linalg.norm(rest[beyond[0]]))
-        rest = rest - np.outer(rest @ axes[-1], axes[-1])
-    return np.reshape(axes, (-1, 3))
-
-
-def _period(slopes: FloatArray, longest: float) -> float:
-    """The least x for which exp(j x slopes) is the same everywhere, if the slopes lie on a lattice."""
-    gaps = np.diff(np.sort(slopes))
-    gap = gaps[gaps > 1e-3 * gaps.max()].min()
-    on_lattice = np.allclose(gaps / gap, np.rint(gaps / gap), rtol=0, atol=1e-2)
-    return float(min(2 * np.pi / gap, longest) if on_lattice else longest)
 
 
 def _leg(stream: Stream, points: FloatArray) -> ComplexArray:
@@ -176,13 +173,6 @@ def _leg(stream: Stream, points: FloatArray) -> ComplexArray:
         / SPEED_OF_LIGHT
     )
     return (np.exp(2j * np.pi * turns) / np.sqrt(len(stream.ports))).astype(np.complex64)
-
-
-def _model_error(slopes: FloatArray, wavenumbers: FloatArray, distance: float) -> float:
-    """The share of a path's energy that beam squint and a curved wavefront can put in one false path."""
-    squint = slopes.var(1).sum() * (wavenumbers.std() / wavenumbers.mean()) ** 2
-    curvature = np.var((slopes**2).sum(0) / (2 * wavenumbers.mean() * max(distance, 1e-3)))
-    return float(np.clip((squint + curvature) / 6, *MODEL_ERRORS))
 
 
 def _whitening(stream: Stream, elements: IntArray) -> tuple[float, FloatArray]:

@@ -1,34 +1,24 @@
 """Follow a few rival tracks over a sliding window of steps, so that a step's cost never grows."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from risenv.arrays import FloatArray
-from trackers.geometric.track.model import Model
-from trackers.geometric.track.search import Search
+from trackers.geometric.track.attitude import STATED, TURNING, AttitudePrior, keep_turning
+from trackers.geometric.track.model import Hypothesis, Model
+from trackers.geometric.track.search import SHARP, Search
 from trackers.geometric.track.sightings import Run, Sightings
-from trackers.geometric.track.solver import NO_LANDMARKS, score_states, settle
+from trackers.geometric.track.solver import score_states
+from trackers.geometric.track.state import CLOCKS, POSITION, Widening
 
 WINDOW = 8  # steps
 RIVALS = 3
 HOPELESS = 20.0  # log evidence behind the best at which a track is dropped
 BETTER, AS_WELL = 5.0, 3.0  # log-likelihood ahead of the held states, and behind them
 SAME = 0.5  # metres within which two tracks are one
-CONFIRMED = 1.5  # lines of sight to a surface in the window
 LONGEST_PAUSE = 7  # steps between two sweeps of the area, while none finds a better track
-SHRINK = 0.1  # of a new step's slack, in each iteration
-NO_SLACK = np.zeros((1, 3))
-
-
-@dataclass
-class Hypothesis:
-    """A state for each step of the window, and the errors that they share."""
-
-    track: FloatArray
-    shared: FloatArray
-    evidence: float = 0.0
-    sighted: float = 0.0
+SHRINK = 0.1  # of a new step's widening, in each iteration
+SWITCH = 4  # steps between two tries of the other prior on the attitude
+SLIGHT_TURN = 0.03  # radians
 
 
 class Follower:
@@ -37,6 +27,7 @@ class Follower:
     def __init__(self, model: Model, search: Search, sightings: Sightings, direction: int = 1) -> None:
         self._model, self._search, self._sightings, self._direction = model, search, sightings, direction
         self._head = -1 if direction > 0 else 0
+        self.window: Run
         self.rivals: list[Hypothesis] = []
         self.led_since = 0  # the first step of the window in which the best last took over
         self._sweeps, self._pause, self._wait = 0, 0, 0
@@ -48,15 +39,21 @@ class Follower:
     def take(self, step: int) -> int:
         """Move the window on to `step`, and return the window's first step."""
         size = min(len(self.best.track) + 1, WINDOW) if self.rivals else 1
-        first = step - size + 1 if self._direction > 0 else step
-        window = self._model.run(self._sightings, first, first + size)
-        held = sorted((self._extended(rival, window) for rival in self.rivals), key=_behind)
-        sure = bool(held) and held[0].sighted > CONFIRMED
-        sweep = not sure and self._wait <= 0
-        rivals = held + self._challengers(held, step, window, sure, sweep)
-        self.rivals = _distinct(sorted(rivals, key=_behind))
+        first, attitudes = step - size + 1 if self._direction > 0 else step, self._model.attitudes
+        complexity = self.best.complexity if self.rivals else 0.0
+        self.window = self._model.run(self._sightings, first, first + size, complexity)
+        held = _ranked([self._extended(rival) for rival in self.rivals])
+        sweep = not (held and held[0].confirmed) and self._wait <= 0
+        rivals = self._challenged(held, step, attitudes[0] if sweep else held[0].attitude, sweep)
+        if len(attitudes) > 1:  # the site states an attitude, and may be wrong
+            best = rivals[0]
+            if sweep and (best.attitude != STATED or not best.explained):
+                rivals = self._challenged(rivals, step, TURNING, sweep)
+            if step % SWITCH == 1:
+                rivals = _ranked([*rivals, self._switched(rivals[0])])
+        self.rivals = _distinct(rivals)
 
-        if not (held and _same(self.best, held[0])):
+        if not (held and _same(self.best, held[0]) and self.best.attitude == held[0].attitude):
             self._pause, self._wait, self.led_since = 0, 0, first
         elif sweep:
             self._pause = self._wait = min(2 * self._pause + 1, LONGEST_PAUSE)
@@ -65,64 +62,77 @@ class Follower:
         self._sweeps += sweep
         return first
 
-    def _challengers(
-        self, held: list[Hypothesis], step: int, window: Run, sure: bool, sweep: bool
+    def _challenged(
+        self, held: list[Hypothesis], step: int, attitude: AttitudePrior, sweep: bool
     ) -> list[Hypothesis]:
-        """New tracks, from states that explain the step better than those held, or as well elsewhere."""
-        model, search, now = self._model, self._search, self._model.run(self._sightings, step, step + 1)
+        """`held` and new tracks, best first, from states that fit the step better, or as well elsewhere."""
+        model, search = self._model, self._search
+        now = model.run(self._sightings, step, step + 1, self.window.complexity)
+        sure = bool(held) and held[0].confirmed
         shared = held[0].shared if sure else model.prior.shared
         heads, to_beat, started = [rival.track[self._head] for rival in held], -np.inf, []
         for head, rival in zip(heads, held, strict=True):
-            to_beat = max(to_beat, score_states(now, head[None], rival.shared, NO_SLACK)[0])
-        proposals = (
-            search.anywhere(now, shared, self._sweeps) if sweep else search.on_rays(now, shared, heads[0])
-        )
+            to_beat = max(to_beat, score_states(now, head[None], rival.shared, SHARP)[0])
+        if sweep:
+            proposals = search.anywhere(now, shared, attitude, self._sweeps)
+        else:
+            proposals = search.on_rays(now, shared, attitude, heads[0])
+        far = 4 * SAME + 2 * model.hardware_error
         for score, state in proposals:
-            elsewhere = all(np.abs(state[:3] - head[:3]).max() > 4 * SAME + 2 * model.doubt for head in heads)
+            elsewhere = all(np.abs(state[POSITION] - head[POSITION]).max() > far for head in heads)
             if score > to_beat + (-AS_WELL if elsewhere and not sure else BETTER):
-                started.append(self._started(state, shared, window))
+                started.append(self._started(state, shared, attitude))
                 heads.append(state)
                 to_beat = max(to_beat, score - BETTER)
         if not heads:
-            return [self._started(np.pad(model.site.area.centre, (0, model.width - 3)), shared, window)]
-        return started
+            started.append(
+                self._started(np.pad(model.site.area.centre, (0, model.width - 3)), shared, attitude)
+            )
+        return _ranked(held + started)
 
-    def _extended(self, rival: Hypothesis, window: Run) -> Hypothesis:
-        model, size = self._model, len(window.times)
-        times, past = window.times[:: self._direction], rival.track[:: self._direction][1 - size :]
-        state, gap = past[-1].copy(), times[-1] - times[-2]
+    def _extended(self, rival: Hypothesis) -> Hypothesis:
+        """With a new step where it was heading."""
+        model, size = self._model, len(self.window.times)
+        times, past = self.window.times[:: self._direction], rival.track[:: self._direction][1 - size :]
+        track, gap = np.concatenate([past, past[-1:]]), times[-1] - times[-2]
+        reach, turn = model.speed * abs(gap) / 2, rival.attitude.rate * abs(gap)
         if size > 2 and times[-2] != times[-3]:
-            ahead = (past[-1, :3] - past[-2, :3]) * gap / (times[-2] - times[-3])
-            state[:3] += np.clip(ahead, -2 * model.speed * abs(gap), 2 * model.speed * abs(gap))
-        state[3:] = rival.shared[0]
-        slack = np.zeros((size, 3))
-        reach = model.speed * abs(gap) / 2
-        slack[self._head] = reach, max(reach, model.doubt), model.jitter
-        track = np.concatenate([past, state[None]])[:: self._direction].copy()
-        return self._settled(track, rival.shared, window, slack, SHRINK)
+            ahead = (past[-1, POSITION] - past[-2, POSITION]) * gap / (times[-2] - times[-3])
+            track[-1, POSITION] += np.clip(ahead, -4 * reach, 4 * reach)
+            if turn:
+                since = max(size - 5, 0)
+                keep_turning(track, since, size - 2, size - 1, gap / (times[-2] - times[since]), 3 * turn)
+        track[-1, CLOCKS] = rival.shared[model.prior.biases]
+        widenings = np.zeros((size, 4))
+        widenings[self._head] = Widening(reach, max(reach, model.hardware_error), model.jitter, turn)
+        start = Hypothesis(track[:: self._direction], rival.shared, rival.attitude)
+        return model.fit(self.window, start, widenings, SHRINK)
 
-    def _started(self, state: FloatArray, shared: FloatArray, window: Run) -> Hypothesis:
-        model, shared = self._model, shared.copy()
-        shared[0] = state[3:].mean() if model.bias else 0.0
-        slack = np.empty((len(window.times), 3))
-        slack[:, 0] = model.speed / 2 * np.abs(window.times - window.times[self._head])
-        slack[:, 1], slack[:, 2] = slack[:, 0] + model.doubt + 0.5, 2 * model.jitter
-        return self._settled(np.tile(state, (len(slack), 1)), shared, window, slack, 0.4)
-
-    def _settled(
-        self, track: FloatArray, shared: FloatArray, window: Run, slack: FloatArray, shrink: float
-    ) -> Hypothesis:
-        return Hypothesis(
-            track, shared, *settle(window, self._model.prior, track, shared, NO_LANDMARKS, slack, shrink, 1)
+    def _started(self, state: FloatArray, shared: FloatArray, attitude: AttitudePrior) -> Hypothesis:
+        model, shared, biases = self._model, shared.copy(), self._model.prior.biases
+        if model.bias:
+            shared[: biases.max() + 1] = np.bincount(biases, state[CLOCKS]) / np.bincount(biases)
+        age = np.abs(self.window.times - self.window.times[self._head])
+        reach, turn = model.speed / 2 * age, attitude.rate * age + SLIGHT_TURN
+        widenings = np.column_stack(
+            [reach, reach + model.hardware_error + 0.5, 0 * age + 2 * model.jitter, turn]
+        )
+        return model.fit(
+            self.window, Hypothesis(np.tile(state, (len(age), 1)), shared, attitude), widenings, 0.4
         )
 
+    def _switched(self, rival: Hypothesis) -> Hypothesis:
+        """The same track with its attitude set free, or back at the site's."""
+        start = rival.under(TURNING if rival.attitude == STATED else STATED)
+        return self._model.fit(self.window, start, np.array(Widening(0.1, 1.0, 0.0, SLIGHT_TURN)), 0.35)
 
-def _behind(rival: Hypothesis) -> float:
-    return -rival.evidence
+
+def _ranked(rivals: list[Hypothesis]) -> list[Hypothesis]:
+    return sorted(rivals, key=lambda rival: -rival.evidence)
 
 
 def _same(one: Hypothesis, other: Hypothesis) -> bool:
-    return bool(np.abs(one.track[:, :3] - other.track[:, :3]).max() <= SAME)
+    return bool(np.abs(one.track[:, POSITION] - other.track[:, POSITION]).max() <= SAME)
 
 
 def _distinct(ranked: list[Hypothesis]) -> list[Hypothesis]:

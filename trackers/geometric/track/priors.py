@@ -1,15 +1,20 @@
-"""What is believed before any path is seen: of the motion, the area, the clocks and the hardware."""
+"""The prior on the motion, the attitude, the area, the clocks and the hardware."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from risenv.arrays import FloatArray
+from risenv.arrays import FloatArray, IntArray
 from trackers.geometric.jit import compiled, internal
+from trackers.geometric.track.attitude import ANY_HEADING, AttitudePrior, turn_from
+from trackers.geometric.track.state import attitude_at, position_at, widening_at
+from trackers.geometric.track.system import System
+from trackers.geometric.track.vectors import Vector, dot, mix, turn_between, turned
 
 TURN_DEGREES = 1.0  # of freedom of a change of velocity: so heavy a tail allows a sharp turn now and then
 SPEED_MEMORY = 0.1  # seconds over which the prior on speed counts once
 WALL = 0.01  # metres by which the area's faces give
+UP = (0.0, 0.0, 1.0)
 
 
 class Prior(NamedTuple):
@@ -18,105 +23,134 @@ class Prior(NamedTuple):
     Attributes:
         area: The low and high corners, shape (2, 3).
         speed: The standard deviation of the velocity along each axis, in m/s.
-        agility: The variance that each axis of the velocity typically gains in a second, in m²/s³.
-        jitter: The standard deviation of a frame's clock about the bias.
-        shared: The mean of the clock bias and the links' errors.
+        process_noise: The variance that each axis of the velocity typically gains in a second, in m²/s³.
+        jitter: The standard deviation of a frame's clock about its bias.
+        biases: For each clock, the index of its bias in `shared`.
+        shared: The mean of the shared unknowns.
         precision: The inverse covariance of as many of those as are solved for.
     """
 
     area: FloatArray
     speed: float
-    agility: float
+    process_noise: float
+    attitude: AttitudePrior
     jitter: float
+    biases: IntArray
     shared: FloatArray
     precision: FloatArray
 
 
 @compiled
-def believe(
+def log_prior(
     prior: Prior,
     times: FloatArray,
     track: FloatArray,
     shared: FloatArray,
-    slack: FloatArray,
-    matrix: FloatArray,
-    gradient: FloatArray,
+    widenings: FloatArray,
+    system: System,
 ) -> float:
-    """Add the prior's rows to the normal equations, and return its log density."""
-    steps, width = track.shape
-    area, score = prior.area, 0.0
+    """The prior's log density, less a constant. Its rows are added to `system`."""
+    steps, width, area, score = len(track), system.width, prior.area, 0.0
     for t in range(steps):
         for k in range(3):
-            at, x = t * width + k, track[t, k]
-            middle = 12 / ((area[1, k] - area[0, k]) ** 2 + 1e-8) / steps
-            wall = 0.0 if area[0, k] < x < area[1, k] else 1 / (WALL + slack[t, 1]) ** 2
-            for weight, target in (
-                (middle, (area[0, k] + area[1, k]) / 2),
-                (wall, min(max(x, area[0, k]), area[1, k])),
-            ):
-                matrix[at, at] += weight
-                gradient[at] += weight * (target - x)
-                score -= weight * (target - x) ** 2 / 2
-        for k in range(3, width):
-            score += _tie(
-                matrix, gradient, t * width + k, track.size, shared[0] - track[t, k], prior.jitter**2
-            )
+            at, x, low, high = t * width + k, track[t, k], area[0, k], area[1, k]
+            score += _pull(system, at, (low + high) / 2 - x, ((high - low) ** 2 + 1e-8) * steps / 12)
+            if not low < x < high:
+                variance = (WALL + widening_at(widenings, t).position) ** 2
+                score += _pull(system, at, min(max(x, low), high) - x, variance)
+        for k in range(system.clocks):
+            apart = shared[prior.biases[k]] - track[t, 3 + k]
+            score += _tie(system, t * width + 3 + k, system.shared + prior.biases[k], apart, prior.jitter**2)
         if t:
-            gap = max(times[t] - times[t - 1], 1e-4)
+            gap, step = _gap(times, t), mix(1.0, position_at(track, t), -1.0, position_at(track, t - 1))
             variance = prior.speed**2 * gap * max(gap, SPEED_MEMORY)
             for k in range(3):
-                at = t * width + k
-                score += _tie(matrix, gradient, at - width, at, track[t, k] - track[t - 1, k], variance)
-        if t > 1:
-            score += _turn(prior.agility, times, track, slack, t, matrix, gradient)
+                score += _tie(system, (t - 1) * width + k, t * width + k, step[k], variance)
+            if t > 1:
+                last = mix(1.0, position_at(track, t - 1), -1.0, position_at(track, t - 2))
+                score += _acceleration(
+                    system, times, widenings, t, False, last, step, prior.process_noise, TURN_DEGREES
+                )
     for i in range(len(prior.precision)):
         for j in range(len(prior.precision)):
             pull = prior.precision[i, j] * (prior.shared[j] - shared[j])
-            matrix[track.size + i, track.size + j] += prior.precision[i, j]
-            gradient[track.size + i] += pull
+            system.matrix[system.shared + i, system.shared + j] += prior.precision[i, j]
+            system.gradient[system.shared + i] += pull
             score -= pull * (prior.shared[i] - shared[i]) / 2
+    return score + (_attitude(prior.attitude, times, track, widenings, system) if system.turning else 0.0)
+
+
+@internal
+def _attitude(
+    prior: AttitudePrior, times: FloatArray, track: FloatArray, widenings: FloatArray, system: System
+) -> float:
+    """Normalised so that an attitude which nothing measures adds nothing to the evidence."""
+    width, column = system.width, system.width - 3
+    righting = turn_between(turned(UP, attitude_at(track, 0)), UP)
+    score = -np.log(prior.tilt**2 * ANY_HEADING)
+    for k in range(3):
+        score += _pull(system, column + k, righting[k], (prior.tilt if k < 2 else ANY_HEADING) ** 2)
+    last = UP
+    for t in range(1, len(track)):
+        turn, gap = turn_from(track, t - 1, t), _gap(times, t)
+        if t == 1:
+            score -= 3 * np.log(prior.rate * gap)
+            for k in range(3):
+                score += _tie(system, column + k, width + column + k, turn[k], (prior.rate * gap) ** 2)
+        else:
+            score += _acceleration(
+                system, times, widenings, t, True, last, turn, prior.process_noise, prior.degrees
+            )
+            score += 1.5 * np.log((1 + 3 / prior.degrees) / gap**2)
+        last = turn
     return score
 
 
 @internal
-def _tie(
-    matrix: FloatArray, gradient: FloatArray, i: int, j: int, difference: float, variance: float
-) -> float:
-    """A Gaussian on unknown j less unknown i, for i < j."""
-    matrix[i, i] += 1 / variance
-    matrix[j, j] += 1 / variance
-    matrix[i, j] -= 1 / variance
-    gradient[i] += difference / variance
-    gradient[j] -= difference / variance
-    return -difference * difference / (2 * variance)
+def _gap(times: FloatArray, t: int) -> float:
+    return max(times[t] - times[t - 1], 1e-4)
 
 
 @internal
-def _turn(
-    agility: float,
+def _pull(system: System, i: int, residual: float, variance: float) -> float:
+    """A Gaussian on unknown i."""
+    system.matrix[i, i] += 1 / variance
+    system.gradient[i] += residual / variance
+    return -residual * residual / (2 * variance)
+
+
+@internal
+def _tie(system: System, i: int, j: int, difference: float, variance: float) -> float:
+    """A Gaussian on unknown j less unknown i, for i < j."""
+    system.matrix[i, j] -= 1 / variance
+    _pull(system, j, -difference, variance)
+    return _pull(system, i, difference, variance)
+
+
+@internal
+def _acceleration(
+    system: System,
     times: FloatArray,
-    track: FloatArray,
-    slack: FloatArray,
+    widenings: FloatArray,
     t: int,
-    matrix: FloatArray,
-    gradient: FloatArray,
+    angular: bool,
+    last: Vector,
+    step: Vector,
+    process_noise: float,
+    degrees: float,
 ) -> float:
-    """A Student-t on the change of velocity at step t − 1."""
-    before, after = max(times[t - 1] - times[t - 2], 1e-4), max(times[t] - times[t - 1], 1e-4)
-    taps = (1 / before, -1 / before - 1 / after, 1 / after)
-    variance = agility * (before + after) / 2
-    for i in range(3):
-        variance += (taps[i] * slack[t - 2 + i, 0]) ** 2
-    misfit = 0.0
+    """A Student-t on the change of velocity between `last`, into step t − 1, and `step`, out of it."""
+    before, after, width = _gap(times, t - 1), _gap(times, t), system.width
+    taps, change = (1 / before, -1 / before - 1 / after, 1 / after), mix(1 / after, step, -1 / before, last)
+    variance = process_noise * (before + after) / 2
+    for i in range(3 if degrees == TURN_DEGREES else 0):  # a Gaussian has no false optimum to widen away
+        widening = widening_at(widenings, t - 2 + i)
+        variance += (taps[i] * (widening.attitude if angular else widening.motion)) ** 2
+    misfit = dot(change, change) / variance
+    weight, first = (degrees + 3) / (degrees + misfit) / variance, (t - 2) * width + angular * (width - 3)
     for k in range(3):
-        misfit += (
-            taps[0] * track[t - 2, k] + taps[1] * track[t - 1, k] + taps[2] * track[t, k]
-        ) ** 2 / variance
-    weight, width = (TURN_DEGREES + 3) / (TURN_DEGREES + misfit) / variance, track.shape[1]
-    for k in range(3):
-        change = taps[0] * track[t - 2, k] + taps[1] * track[t - 1, k] + taps[2] * track[t, k]
         for i in range(3):
-            gradient[(t - 2 + i) * width + k] -= weight * taps[i] * change
+            system.gradient[first + i * width + k] -= weight * taps[i] * change[k]
             for j in range(i + 1):
-                matrix[(t - 2 + j) * width + k, (t - 2 + i) * width + k] += weight * taps[i] * taps[j]
-    return -(TURN_DEGREES + 3) / 2 * np.log(1 + misfit / TURN_DEGREES) - 1.5 * np.log(variance)
+                system.matrix[first + j * width + k, first + i * width + k] += weight * taps[i] * taps[j]
+    return -(degrees + 3) / 2 * np.log1p(misfit / degrees) - 1.5 * np.log(variance)

@@ -6,25 +6,30 @@ import numpy as np
 
 from risenv.arrays import SPEED_OF_LIGHT, FloatArray, IntArray, Observation
 from risenv.site import Site
-from trackers.geometric.jit import compiled
-from trackers.geometric.paths.links import MAX_ALIASES, MAX_PATHS, Link
+from trackers.geometric.jit import compiled, internal
+from trackers.geometric.paths.links import DEPARTURE, MAX_ALIASES, MAX_PATHS, Link
 from trackers.geometric.track.vectors import wrapped
 
 LEAST_DIRECT_POWER = 0.1  # a path under this share of the strongest is not the line of sight
 COSINE_FLOOR = 5e-5  # what a plane-wave model can be trusted to
 LENGTH_FLOOR = 5e-4
+MEMORY = 16  # frames over which a path's direction is watched for drift
+GATE = 16.0  # the cost of a change over which two paths are not the same
 
 SIGHTING = np.dtype(
     [
         ("step", np.int64),
         ("link", np.int64),
-        ("value", np.float64, 4),  # the length, two cosines of arrival and one of departure, all aliased
-        ("variance", np.float64, 4),
+        ("value", np.float64, 5),  # the length, three cosines of arrival and one of departure, all aliased
+        ("variance", np.float64, 5),
         ("power", np.float64),
         ("direct_odds", np.float64),  # that it is the line of sight, from its power alone
         ("earlier", np.int64),  # the same path in its stream's last frame, or -1
-        ("change", np.float64, 4),  # of the value since then
+        ("change", np.float64, 5),  # of the value since then
         ("gate", np.float64),  # how much its length could have changed since then
+        ("age", np.int64),  # how many frames in a row have shown it before, up to `MEMORY`
+        ("drift", np.float64, 2),  # of its first two cosines of arrival from their running mean
+        ("moving", np.bool_),  # they drift too much for a scatterer that stands still
         ("ray_count", np.int64),
         # The directions that it may have come from: three cosines, and the ray's span inside the area.
         ("rays", np.float32, (MAX_ALIASES, 5)),
@@ -41,6 +46,7 @@ class Run(NamedTuple):
     starts: IntArray
     times: FloatArray
     owners: IntArray  # the landmark of each of its paths, or −1; empty if there are none
+    complexity: float  # of the scene: from 0, all single bounces off still points, to 1, none
 
 
 class Sightings:
@@ -69,8 +75,10 @@ class Sightings:
                 found = link.paths(obs[link.name], earlier, moved)
                 end = _keep(self.table, start, found, link.measured, geometry["periods"][0], step, index)
                 if geometry["periods"][2]:
-                    _trace_rays(self.table[start:end], geometry, self._area, *self._margin)
+                    margin, tilt = self._margin
+                    _trace_rays(self.table[start:end], geometry, self._area, margin, tilt + 2 * link.skew)
                 _pair(self.table, first, last, start, end, geometry, 2 * moved + 6 * self._jitter)
+                _watch_drift(self.table, start, end, geometry)
                 self._last_frames[index] = start, end, time, found
         self.times[step], self.starts[step + 1] = time, end
         self.steps += 1
@@ -124,9 +132,16 @@ def _trace_rays(paths: np.ndarray, link: np.record, area: FloatArray, margin: fl
                 rest = 1 - first * first - second * second
                 for side in (-1.0, 1.0):
                     third = side * np.sqrt(max(rest, 1e-4))
+                    along, above = first, second
+                    if link.periods[3]:  # an array with depth measures the third cosine too
+                        third += wrapped(path.value[3] - third, link.periods[3])
+                        norm = np.sqrt(first * first + second * second + third * third)
+                        if third * side < 0 or abs(norm - 1) > spread + 3 * np.sqrt(path.variance[3]):
+                            continue
+                        along, above, third = first / norm, second / norm, third / norm
                     near, far = 0.0, link.reach
                     for k in range(3):
-                        slope = first * link.axes[0, k] + second * link.axes[1, k] + third * link.axes[2, k]
+                        slope = along * link.axes[0, k] + above * link.axes[1, k] + third * link.axes[2, k]
                         # The ray's cone must have risen past the low face and not yet past the high one.
                         for sign, face in ((1.0, area[0, k] - margin), (-1.0, area[1, k] + margin)):
                             rate, gap = sign * slope + spread, sign * (face - link.origin[k])
@@ -136,8 +151,13 @@ def _trace_rays(paths: np.ndarray, link: np.record, area: FloatArray, margin: fl
                                 far = min(far, gap / (rate - 1e-12))
                     if near < far and rest > -2 * spread and path.ray_count < MAX_ALIASES:
                         ray = path.rays[path.ray_count]
-                        ray[0], ray[1], ray[2], ray[3], ray[4] = first, second, third, near, far
+                        ray[0], ray[1], ray[2], ray[3], ray[4] = along, above, third, near, far
                         path.ray_count += 1
+
+
+@internal
+def _turn_cost(change: float, path: np.record, old: np.record, k: int) -> float:
+    return change * change / (2 * (path.variance[k] + old.variance[k]) + 1e-5)
 
 
 @compiled
@@ -146,16 +166,34 @@ def _pair(
 ) -> None:
     """Match each new path to one of the last frame: a scatterer that stands still keeps its direction."""
     for path in table[start:end]:
-        least = 16.0
+        least = GATE
         for index in range(first, last):
             old = table[index]
             width = gate + 4 * np.sqrt(path.variance[0] + old.variance[0])
             cost = 4 * (wrapped(path.value[0] - old.value[0], link.periods[0]) / width) ** 4
             cost += 4 * np.log(path.power / old.power) ** 2
-            for k in range(1, 3 if link.periods[2] else 2 if link.periods[1] else 1):
-                change = wrapped(path.value[k] - old.value[k], link.periods[k])
-                cost += change * change / (2 * (path.variance[k] + old.variance[k]) + 1e-5)
+            for k in range(1, DEPARTURE):
+                if link.periods[k]:
+                    cost += _turn_cost(wrapped(path.value[k] - old.value[k], link.periods[k]), path, old, k)
             if cost < least:
                 least, path.earlier, path.gate = cost, index, width
-                for k in range(4):
+                for k in range(DEPARTURE + 1):
                     path.change[k] = wrapped(path.value[k] - old.value[k], link.periods[k] or 1.0)
+
+
+@compiled
+def _watch_drift(table: np.ndarray, start: int, end: int, link: np.record) -> None:
+    """Mark the paths whose direction creeps: those off a vehicle, or off a wall as the UE passes it."""
+    for path in table[start:end]:
+        if path.earlier < 0:
+            continue
+        old, cost = table[path.earlier], 0.0
+        path.age = min(old.age + 1, MEMORY)
+        for k in range(2 if link.periods[2] else 0):
+            drift = old.drift[k] + path.change[1 + k]
+            path.drift[k] = drift * path.age / (path.age + 1)
+            cost += _turn_cost(drift, path, old, 1 + k)
+        if cost > GATE and path.age > 2:
+            path.moving, at = True, path.earlier
+            for _ in range(path.age):
+                table[at].moving, at = True, table[at].earlier

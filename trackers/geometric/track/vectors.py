@@ -49,3 +49,26 @@ def turned(a: Vector, rotation: Vector) -> Vector:
 def wrapped(difference: float, period: float) -> float:
     """The alias of a difference that is nearest to zero."""
     return difference - period * np.rint(difference / period)
+
+
+@internal
+def _quaternion(rotation: Vector) -> tuple[float, Vector]:
+    angle = np.sqrt(dot(rotation, rotation)) + 1e-30
+    return np.cos(angle / 2), scaled(np.sin(angle / 2) / angle, rotation)
+
+
+@internal
+def composed(second: Vector, first: Vector) -> Vector:
+    """The rotation vector of one turn after another."""
+    (s, a), (t, b) = _quaternion(second), _quaternion(first)
+    scalar, axis = s * t - dot(a, b), mix(1.0, mix(s, b, t, a), 1.0, cross(a, b))
+    sine = np.sqrt(dot(axis, axis)) + 1e-30
+    return scaled(np.copysign(2 * np.arctan2(sine, abs(scalar)), scalar) / sine, axis)
+
+
+@internal
+def turn_between(start: Vector, end: Vector) -> Vector:
+    """The rotation vector of the shortest turn from one unit vector to another."""
+    axis = cross(start, end)
+    sine = np.sqrt(dot(axis, axis)) + 1e-30
+    return scaled(np.arctan2(sine, dot(start, end)) / sine, axis)
