@@ -38,9 +38,9 @@ def position_bound(
     - the UE's orientation, unless the site knows it. The bound is for a UE that points as the site's axes do,
       with a prior of one radian about each.
 
-    Reflections, the diffuse term, aliases and miscalibration are left out. The statistical model has line of
-    sight everywhere, a traced scene only where it has that path. For a recording or a bare site, each stream
-    has unit power at the area's centre and weakens as in free space.
+    Reflections, the diffuse term, aliases, miscalibration and streams of amplitudes alone are left out. The
+    statistical model has line of sight everywhere, a traced scene only where it has that path. For a
+    recording or a bare site, each stream has unit power at the area's centre and weakens as in free space.
 
     Args:
         env: A variant's id, a TOML file, a recording or a site.
@@ -58,7 +58,10 @@ def position_bound(
     streams = {
         name: (PilotStream if stream.kind == "pilots" else ElementStream)(site, world, name)
         for name, stream in site.streams.items()
+        if not stream.amplitude_only
     }
+    if not streams:
+        return np.full(points.shape[:-1], np.inf)
     size = max(_BLOCK_RAYS // max(patterns.size, *(stream.size for stream in streams.values())), 1)
     bounds = np.empty(len(flat))
     for start in range(0, len(flat), size):

@@ -1,6 +1,7 @@
 """The Cramér–Rao bound. `tests/trackers/geometric` shows that an estimator reaches it."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -176,6 +177,12 @@ def test_it_keeps_the_shape_of_the_positions_across_blocks():
 def test_a_bare_site_has_the_bound_of_its_free_space_world():
     bare = risenv.position_bound(risenv.load_site("RISTrack"), POINTS)
     np.testing.assert_allclose(bare, risenv.position_bound("RISTrack", POINTS), rtol=1e-2)
+
+
+def test_amplitudes_alone_determine_nothing():
+    site = risenv.load_site("RISTrack")
+    streams = {name: replace(stream, amplitude_only=True) for name, stream in site.streams.items()}
+    assert np.isinf(risenv.position_bound(replace(site, streams=streams), POINTS)).all()
 
 
 def test_one_line_of_antennas_leaves_a_circle_unless_the_height_is_known():
