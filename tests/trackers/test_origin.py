@@ -11,7 +11,6 @@ from safetensors.numpy import load_file, save_file
 
 import risenv
 from risenv.evaluation.players.registry import load_factory, registered, shipped_weights
-from risenv.site import Area
 from tests.support import leaves
 from tests.trackers.small import online
 from trackers.layout import Layout
@@ -41,16 +40,28 @@ def surveyed(env, shift, config=None):
     return config | {key: (values[key] + shift).tolist() for key in places if values[key] is not None}
 
 
-def play(player, env, config=None, steps=6):
-    """A few steps' estimates, or a policy's actions."""
-    env = gym.make(f"risenv/{env}-v0", config=config).unwrapped
-    player.reset(env.site)
-    obs, answers = env.reset(seed=0)[0], []
-    for _ in range(steps):
-        answers.append(
-            player.act(obs) if hasattr(player, "act") else player.observe(obs) or player.estimate()
+def told(site, shift):
+    """A DMA's site from another origin. A traced scene's own coordinates are fixed."""
+
+    def moved(part, *fields):
+        return replace(
+            part, **{key: vars(part)[key] + shift for key in fields if vars(part)[key] is not None}
         )
-        obs, _, *ends, _ = env.step(answers[-1])
+
+    streams = {name: moved(each, "ports", "elements") for name, each in site.streams.items()}
+    pilots = {band: moved(each, "elements", "receiver") for band, each in site.pilots.items()}
+    return replace(site, area=moved(site.area, "low", "high"), streams=streams, pilots=pilots)
+
+
+def play(player, env, config=None, shift=None, steps=6):
+    """A few steps' estimates, or a policy's actions."""
+    env, probe = gym.make(f"risenv/{env}-v0", config=config).unwrapped, getattr(player, "probe", dict)
+    player.reset(env.site if shift is None else told(env.site, shift))
+    obs, answers = env.reset(seed=0, options=probe())[0], []
+    for _ in range(steps):
+        answer = player.act(obs) if hasattr(player, "act") else player.observe(obs) or player.estimate()
+        answers.append(answer)
+        obs, _, *ends, _ = env.step({"position": answer, **probe()} if probe() else answer)
         if any(ends):
             break
     return np.array(answers)
@@ -78,15 +89,8 @@ def test_shipped_trackers_follow_their_site_to_another_origin(name):
         player = risenv.make_tracker(f"{name}@{env}" if variants else name)
         if risenv.episodes.sources.open_source(env).config.propagation.kind == "statistical":
             assert_alike(name, play(player, env), play(player, env, surveyed(env, KILOMETRE)), KILOMETRE)
-        elif env == "DMATrack":  # a scene's coordinates are fixed, so only what the tracker is told moves
-            data = risenv.dataset(env, "test", 1)
-            streams = {
-                key: replace(each, ports=each.ports + UTM, elements=each.elements + UTM)
-                for key, each in data.site.streams.items()
-            }
-            area = Area(data.site.area.low + UTM, data.site.area.high + UTM)
-            far = replace(data.site, area=area, streams=streams)
-            assert_alike(name, online(player, data.site, data[0]), online(player, far, data[0]), UTM)
+        elif env.startswith("DMA"):
+            assert_alike(name, play(player, env), play(player, env, shift=UTM), UTM)
 
 
 @pytest.mark.parametrize("name", [name for name in BUILT_IN if hasattr(load_factory(name), "fit")])

@@ -1,5 +1,6 @@
 """radiomap's own patterns: the measurement that it learns them through, and tracking with them."""
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -70,3 +71,15 @@ def test_learned_patterns_are_stored_and_needed(tmp_path):
     assert loaded.probe()["mmwave_phases"].shape == data.site.pilots["mmwave"].shape
     np.testing.assert_array_equal(loaded.probe()["mmwave_phases"], trained.probe()["mmwave_phases"])
     risenv.check_tracker(loaded, "DMASense", config=config)
+
+
+def test_the_shipped_patterns_reach_the_target():
+    env, tracker, errors = gym.make("risenv/DMASense-v0").unwrapped, risenv.make_tracker("radiomap"), []
+    for seed in range(12):
+        tracker.reset(env.site)
+        obs, done = env.reset(seed=seed, options=tracker.probe())[0], False
+        while not done:
+            tracker.observe(obs)
+            obs, reward, done, _, _ = env.step({"position": tracker.estimate(), **tracker.probe()})
+            errors.append(-reward)
+    assert 0 < np.mean(errors) < 0.15
