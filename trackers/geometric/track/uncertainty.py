@@ -47,7 +47,10 @@ def within(area: Area, position: FloatArray, covariance: FloatArray) -> tuple[Fl
     if not np.isfinite(covariance).all():
         return area.centre, np.diag(spread**2)
     whiten = np.divide(1, spread, out=np.zeros(3), where=spread > 0)
-    shares, directions = np.linalg.eigh(covariance * np.outer(whiten, whiten))
+    whitened = whiten[:, None] * covariance * whiten
+    if whitened.trace() < KNOWN:
+        return position, spread[:, None] * whitened * spread
+    shares, directions = np.linalg.eigh(whitened)
     believed = np.clip((1 - shares) / (1 - KNOWN), 0, 1)
     offset = believed * ((position - area.centre) * whiten @ directions)
     axes = spread[:, None] * directions
