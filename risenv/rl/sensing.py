@@ -98,7 +98,7 @@ class Spotlight:
                 max(math.log10(strongest / (csi.size / pilots.count * csi.shape[-1])) / 2, -BOUND), BOUND
             )
             centroid = powers @ self._places[self._spans[stream.band]] / powers.sum()
-            row += [np.sqrt(powers / strongest), [level], centroid]
+            row += [np.sqrt(powers / strongest), np.array([level]), centroid]
         self._rows[1:] = self._rows[:-1]
         self._rows[0] = np.concatenate(row)
         place = (self.position - self._centre)[self._axes] / self._halves

@@ -66,7 +66,7 @@ class CompactCsi(gym.ObservationWrapper[FloatArray, Any, Observation], RecordCon
         return self._features.update(observation)
 
 
-class PointedPilots(gym.Wrapper[FloatArray, FloatArray, Observation, Any], RecordConstructorArgs):
+class PointedPilots(gym.Wrapper[Any, Any, Observation, Any], RecordConstructorArgs):
     """What `wrap_sensing` returns."""
 
     def __init__(self, env: gym.Env[Observation, Any]) -> None:

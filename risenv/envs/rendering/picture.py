@@ -91,7 +91,8 @@ class TrackPicture:
         top = 240 if has_patterns else 62
         self._csi = CsiPanels(canvas, site, left=848, top=top, width=284, height=506 - top)
         entries: list[tuple[Artist, str]] = [
-            (Line2D([0], [0], **style | {"markevery": None}), name) for name, style in _STYLES.items()
+            (Line2D([0], [0], **dict[str, Any](style, markevery=None)), name)
+            for name, style in _STYLES.items()
         ]
         entries += [(Patch(**_REGION), "95% region")] * has_region
         entries += [(Patch(fc=(BEAM, 0.7)), f"the pilots' gain (its top {RANGE_DB} dB)")] * has_patterns
