@@ -26,6 +26,7 @@ COMMANDS = (
     "render",
     "coverage",
     "record",
+    "check",
     "trace",
 )
 INTERRUPTED = 130

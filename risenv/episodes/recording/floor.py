@@ -29,7 +29,7 @@ def uncovered(contents: Contents) -> dict[str, float]:
 
 
 def _places(contents: Contents, split: str) -> FloatArray:
-    lengths = np.diff(contents.first_step, append=len(contents.time))
-    inside = np.repeat(contents.split == SPLITS.index(split), lengths) & np.isfinite(contents.position[:, 0])
-    steps = np.flatnonzero(inside)
+    steps = np.flatnonzero(
+        (contents.step_splits == SPLITS.index(split)) & np.isfinite(contents.position[:, 0])
+    )
     return contents.position[steps[:: len(steps) // _MOST_PLACES + 1]]

@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from risenv.arrays import BoolArray, FloatArray
+from risenv.arrays import BoolArray, FloatArray, as_complex
 from risenv.episodes.episode import Episode
+from risenv.episodes.recording.check import choose_steps, examine
 from risenv.episodes.recording.clock import cut_periods, frame_of, read_times, resample, without_clock
 from risenv.episodes.recording.header import encode_header
 from risenv.episodes.recording.inputs import (
@@ -125,6 +126,12 @@ def write_recording(
         pilots = {band: _pilots(site, band, described, codebooks.get(band)) for band in site.pilots}
         site = replace(site, streams=described, pilots=pilots, frame=frame_of(periods, site.frame))
         header = encode_header(site, headline)
+        if check:
+            known = np.zeros(steps, bool)
+            for period, code in zip(periods, codes, strict=True):
+                known[period.steps] = SPLITS[code] != "test"
+            known &= np.isfinite(truth[:, 0])
+            _refuse_contradictions(site, streams, truth, {name: known & sounded[name] for name in streams})
         length = max(1, _BLOCK_BYTES // sum(4 * math.prod(stream.shape) for stream in described.values()))
 
         def block(rows: np.ndarray, within: FloatArray) -> Episode:
@@ -155,6 +162,22 @@ def _schedule(site: Site, streams: Mapping[str, MeasuredStream], given: Mapping[
         if not columns[-1].any():
             raise RisenvError(f"the band {band!r} has no CSI at any step. Remove it from the site.")
     return np.stack(columns, axis=1)
+
+
+def _refuse_contradictions(
+    site: Site, streams: Mapping[str, MeasuredStream], truth: FloatArray, usable: Mapping[str, BoolArray]
+) -> None:
+    faults = []
+    for name, stream in site.streams.items():
+        if len(steps := choose_steps(usable[name], stream)):
+            csi = as_complex(streams[name].observed(steps, usable[name][steps], stream.scale))
+            faults += [finding for finding in [examine(site, name, csi, truth[steps])] if finding.is_fault]
+    if faults:
+        others = ", ".join(finding.stream for finding in faults[1:])
+        raise RisenvError(
+            f"the CSI contradicts its truth. {faults[0]} {others and f'Also at fault: {others}. '}"
+            "Pass check=False to write it as it is."
+        )
 
 
 def _pilots(site: Site, band: str, described: Mapping[str, Stream], codebook: FloatArray | None) -> Pilots:

@@ -43,6 +43,11 @@ class Contents:
     place: IntArray
     digest: str
 
+    @property
+    def step_splits(self) -> IntArray:
+        """Each step's index into `SPLITS`, shape (steps,)."""
+        return np.repeat(self.split.astype(np.uint8), np.diff(self.first_step, append=len(self.time)))
+
 
 def read_contents(path: Path) -> Contents:
     """Raises `RisenvError` with the cause, to which the caller adds the file's name."""

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from risenv.arrays import IntArray
+from risenv.arrays import IntArray, as_complex
 from risenv.episodes.episode import Episode
+from risenv.episodes.recording.check import Finding, choose_steps, examine
 from risenv.episodes.recording.floor import uncovered
 from risenv.episodes.recording.held import held
 from risenv.episodes.recording.overrides import apply_overrides, dotted
@@ -88,6 +89,18 @@ class Recording:
         """What the first episodes of a split stand on, whatever the splits."""
         index = self._index or self._reopen()
         return held(index.stored, index.contents.place[index.contents.split == SPLITS.index(split)][:count])
+
+    def check(self) -> list[Finding]:
+        """Each stream's CSI against the truth, from a few steps outside the test split."""
+        contents, findings = (self._index or self._reopen()).contents, []
+        known = (contents.step_splits != SPLITS.index("test")) & np.isfinite(contents.position[:, 0])
+        for name, stream in self.site.streams.items():
+            steps = choose_steps(known & (contents.rows[:, self.site.bands.index(stream.band)] >= 0), stream)
+            csi = np.empty((len(steps), *stream.shape), np.float32)
+            for row, step in enumerate(steps):
+                csi[row] = self._read("", step, step + 1).streams[name][0]
+            findings.append(examine(self.site, name, as_complex(csi), contents.position[steps]))
+        return findings
 
     def _span(self, split: str, index: int) -> list[int]:
         if not 0 <= index < self.count(split):
