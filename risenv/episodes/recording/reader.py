@@ -155,6 +155,8 @@ class _Reader:
         if dataset.id.get_storage_size() < dataset.nbytes or math.prod(dataset.shape) > self._size:
             raise RisenvError(f"{name!r} is compressed or partly missing; a recording stores its data plain.")
         stored = dataset[()]
+        if dataset.attrs.get("nonzero") and not stored.any():
+            raise RisenvError(f"{name!r} is damaged: it reads as zeros.")
         with np.errstate(invalid="ignore", over="ignore"):
             values = stored.astype(dtype, copy=False)
         if dtype is not np.float64 and not np.array_equal(values, stored):

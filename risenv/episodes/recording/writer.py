@@ -140,4 +140,6 @@ class _CsiWriter:
 
 
 def _store(group: h5py.Group, name: str, values: ArrayLike) -> None:
-    group.create_dataset(name, data=values, fletcher32=np.size(values) > 0)
+    dataset = group.create_dataset(name, data=values, fletcher32=np.size(values) > 0)
+    # A damaged address may point at zeros, and those pass the Fletcher checksum.
+    dataset.attrs["nonzero"] = np.uint8(np.any(values))

@@ -75,7 +75,7 @@ def test_missing(tmp_path):
 @pytest.mark.parametrize(
     ("attributes", "cause"),
     [
-        ({"version": 2}, "version 2 is newer"),
+        ({"version": 3}, "version 3 is newer"),
         ({"version": "one"}, "not a whole number"),
         ({"format": "other"}, "write_recording"),
         ({"format": [1, 2]}, "write_recording"),
@@ -180,7 +180,7 @@ def test_any_value_in_the_header_is_refused_or_playable(original, tmp_path_facto
     def change(text):
         header = json.loads(text.tobytes())
         parent, key = header, "site"
-        while isinstance(node := parent[key], dict | list) and data.draw(st.integers(0, 7)) < 7:
+        while isinstance(node := parent[key], dict | list) and node and data.draw(st.integers(0, 7)) < 7:
             parent, key = (
                 node,
                 data.draw(st.sampled_from(list(node) if type(node) is dict else range(len(node)))),

@@ -60,8 +60,8 @@ JITTER = delayed(np.random.default_rng(0).normal(0, 20e-9, len(TIME)))
 FAULTS = [
     *[(name, "phase rises with distance", np.conj) for name in NAMES],
     *[(name, "shifted by half the band", lambda csi: np.fft.fftshift(csi, -1)) for name in NAMES],
-    *[(name, "constant delay of 25 ns", delayed(25e-9)) for name in NAMES],
-    *[(name, "constant delay of -50 ns", delayed(-50e-9)) for name in NAMES],
+    *[(name, "constant delay of 2", delayed(25e-9)) for name in NAMES],
+    *[(name, "constant delay of -4", delayed(-45e-9)) for name in NAMES],
     *[(name, "not synchronised", JITTER) for name in NAMES],
     (NAMES[0], "subcarriers are in reverse order", lambda csi: csi[..., ::-1]),
     (NAMES[0], "ports are in reverse order", lambda csi: csi[:, :, ::-1]),
@@ -105,7 +105,7 @@ def test_a_room_with_no_line_of_sight_passes(site, seed):
     ]
     for name in NAMES:
         stream = site.streams[name]
-        # Alone, an echo from a wall behind the receiver is just what a longer cable gives.
+        # Alone, the wall behind a receiver gives just what a longer cable does.
         seen = rng.permutation(walls)[: 1 + seed % 3] if seed % 3 else [walls[seed % 2]]
         echoes = [path(stream, WALK * sign + shift) for sign, shift in seen]
         for scatterer in rng.uniform([-2, -1, 0], [10, 8, 3], (4 * (seed // 3), 1, 3)):

@@ -175,7 +175,7 @@ def test_the_file_is_as_the_manual_says(original):
     """Read with h5py alone, as MATLAB would."""
     episode = risenv.dataset(original, "test")[1]
     with h5py.File(original) as file:
-        assert (file.attrs["format"], file.attrs["version"]) == (b"risenv recording", 1)
+        assert (file.attrs["format"], file.attrs["version"]) == (b"risenv recording", 2)
         site = json.loads(file["header"][()].tobytes().decode("ascii"))["site"]
         number = np.flatnonzero(file["episodes/split"][()] == SPLITS.index("test"))[1]
         steps = slice(*file["episodes/first_step"][number : number + 2])

@@ -20,6 +20,7 @@ _WEAK_BUT_BETTER = 3.5  # times the share itself, for a room whose echoes have m
 _OVER_CHANCE = 2.5  # that ratio again, against the same steps with their truths exchanged
 _MOSTLY, _NEARLY_ALL = 0.5, 0.78
 _AS_GOOD = 0.9
+_STEADY = 1.3  # times the power that is left unexplained when each step has a delay of its own
 _TAPE = 0.3  # metres by which a path may be off unstated
 _DEVIATIONS = 10  # of the stated delays
 _WALLS = 30.0  # metres that an echo may add beyond twice the site's size
@@ -108,6 +109,7 @@ class _Inquiry:
             for free_phases in (False, True)[: 1 + has_links]
             for reading in (AS_GIVEN, *readings(self._stream))
             for clock in CLOCKS[: 3 if has_tones else 1]
+            if reading is AS_GIVEN or clock == "stated" or not free_phases  # all three would fit too much
         ]
         guesses = [each for each in guesses if _far_better(self._fit(each).share, fit) and self._holds(each)]
         if not guesses:
@@ -144,6 +146,8 @@ class _Inquiry:
         simpler = [guess._replace(reading=AS_GIVEN), guess._replace(clock="stated")]
         if any(each != guess and not _far_better(fit.share, self._fit(each).share) for each in simpler):
             return False
+        if guess.reading is not AS_GIVEN and guess.clock != "stated" and self._is_an_echo(fit.share):
+            return False
         follows_truth = _far_better(fit.share, self._fit(guess, exchanged=True).share, _OVER_CHANCE)
         if guess.clock == "stated":
             return follows_truth
@@ -152,7 +156,16 @@ class _Inquiry:
         no_echo = self._is_no_echo(fit.delays) or (clear and self._jumps(fit.delays))
         if guess.reading is AS_GIVEN and no_echo and fit.share >= _MOSTLY:
             return True
-        return follows_truth and (no_echo or (guess.clock == "constant" and clear))
+        # A cable's delay is the same everywhere, and a lone echo's is only nearly so.
+        steady = 1 - fit.share <= _STEADY * (1.01 - self._fit(guess._replace(clock="free")).share)
+        return follows_truth and (no_echo or (guess.clock == "constant" and clear and steady))
+
+    def _is_an_echo(self, share: float) -> bool:
+        """Whether one echo fits as well. From the far wall it shortens as the line of sight lengthens."""
+        echo = self._fit(_Guess(AS_GIVEN, "free", True))
+        return echo.share >= _AS_GOOD * share and not (
+            self._is_no_echo(echo.delays) or self._jumps(echo.delays)
+        )
 
     def _is_no_echo(self, delays: FloatArray) -> bool:
         """An echo comes after the line of sight, and not long after it. Delays repeat with their period."""

@@ -47,7 +47,8 @@ class Match:
 
     def fit(self, clock: Clock, free_phases: bool) -> Fit:
         """With `free_phases`, each link also has a phase offset of its own, the same at every step."""
-        chosen = self._choose(self._by_link if free_phases else self._together, clock)
+        profile = self._by_link if free_phases else self._together
+        chosen = self._choose(profile, clock)
         if not free_phases:
             share = self._together[np.arange(len(chosen)), chosen].mean()
         else:
@@ -58,7 +59,12 @@ class Match:
             share = sum(_power(one @ _offsets(other)).sum() for one, other in (halves, halves[::-1])) / len(
                 sums
             )
-        return Fit(float(share), self._delays.seconds[chosen])
+        delays = self._delays.seconds[chosen]
+        if clock == "constant":  # between the delays that were tried: the top of a parabola
+            before, peak, after = profile.mean(0).take(chosen[0] + np.arange(-1, 2), mode="wrap")
+            between = (after - before) / max(2 * (2 * peak - before - after), 1e-30)
+            delays = delays + between * self._delays.resolution / _OVERSAMPLING
+        return Fit(float(share), delays)
 
     @cached_property
     def _together(self) -> FloatArray:
