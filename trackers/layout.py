@@ -37,6 +37,7 @@ class StreamLayout(BaseModel, frozen=True):
     grid: tuple[int, int]
     port_grid: tuple[int, int] | None = None
     irregular: bool = False
+    amplitude_only: bool = False
 
     @classmethod
     def of(cls, stream: Stream) -> "StreamLayout":
@@ -125,6 +126,10 @@ class Layout(BaseModel, frozen=True):
         Hardware may have moved and the area may have other bounds: the benchmark scores such shifts.
         """
         self.require_shapes(site)
+        for name, mine in self.streams.items():
+            if mine.amplitude_only != site.streams[name].amplitude_only:
+                then, now = ("amplitudes alone", "phases")[:: 1 if mine.amplitude_only else -1]
+                raise RisenvError(f"{_OTHER_SITE} they read {name} with {then}, and here it has {now}.")
         for name, survey in self.surveys.items():
             for what, found in _survey(site, name).scales.items():
                 if abs(found - (wanted := survey.scales.get(what, found))) > _SAME_SCALE * wanted + 1e-6:

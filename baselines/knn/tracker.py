@@ -1,4 +1,4 @@
-"""The tracker: a database for each band, and the mean of what the sounded bands say."""
+"""The tracker. Simulated bands are sounded apart, so each has a database; measured streams share one."""
 
 import math
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from pydantic import Field
 from torch import nn
 
 from baselines.knn.database import Database
+from baselines.knn.joined import Joined
 from risenv.arrays import ComplexArray, FloatArray, Observation, as_complex
 from risenv.episodes.episode import Episode
 from risenv.evaluation.protocols import TrainingData
@@ -18,6 +19,7 @@ from trackers.frames import Axes, Frames, Streams, head, sample, sounded, survey
 from trackers.layout import Layout
 from trackers.training import NetworkLearner, Options
 from trackers.training.precision import find_device, seeded
+from trackers.weights import Arrays
 
 _SAMPLE_BYTES = 2**26
 _BIN_FRAMES = 256
@@ -29,7 +31,7 @@ class KNNOptions(Options, frozen=True):
 
     Attributes:
         fingerprints: The most training steps to keep, taken evenly from all episodes.
-        dimensions: Of a fingerprint; each takes a byte.
+        dimensions: Of a simulated fingerprint; each takes a byte.
         neighbours: How many to average. By default validation chooses among 1, 2, 4, 8 and 16.
     """
 
@@ -51,7 +53,7 @@ class Databases(nn.Module):
         self.by_band = nn.ModuleList(self.bands)
 
 
-class KNN(NetworkLearner[KNNOptions, Databases]):
+class KNN(NetworkLearner[KNNOptions, Databases | Joined]):
     """Places each frame by itself."""
 
     name = "knn"
@@ -61,9 +63,18 @@ class KNN(NetworkLearner[KNNOptions, Databases]):
     def build(self, layout: Layout) -> Databases:
         return Databases(layout)
 
+    def rebuild(self, layout: Layout, arrays: Arrays) -> Databases | Joined:
+        return Joined(layout) if Joined.wrote(arrays) else Databases(layout)
+
     def fit(self, data: TrainingData, *, seed: int) -> None:
         find_device(data.device)  # it needs none, but a wrong name is an error for every learner
-        options, network = self.options, self.new_network(data.site, seed)
+        options, layout = self.options, Layout.of(data.site)
+        if any(stream.measured for stream in data.site.streams.values()):
+            joined = Joined(layout)
+            joined.fit(data, options.fingerprints, options.neighbours)
+            self.keep(layout, joined, [])
+            return
+        network = Databases(layout)
         streams, heard = sample(data.train, network.axes, _SAMPLE_BYTES).streams, []
         for database in network.bands:
             if (rows := sounded(streams, database.streams)).any():
@@ -88,6 +99,10 @@ class KNN(NetworkLearner[KNNOptions, Databases]):
         self._offset: FloatArray = np.zeros(self.network.axes.count)
 
     def observe(self, obs: Observation) -> None:
+        if isinstance(self.network, Joined):
+            streams = {name: obs[name][None] for name in self.layout.streams}
+            self._offset = self.network.locate(streams, self.options.neighbours)[0]
+            return
         offsets = []
         for database in self.network.bands:
             csi: dict[str, ComplexArray] = {name: as_complex(obs[name])[None] for name in database.streams}

@@ -1,6 +1,6 @@
 """The tracker: a locator that places each frame, and a filter that joins the frames."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 import torch
 from pydantic import Field
@@ -12,10 +12,13 @@ from risenv.site import Site
 from trackers.filtering import FilteredTrack, Fixes
 from trackers.frames import passes, streams_at
 from trackers.layout import Layout
+from trackers.radiomap.choosing import comparable, smoothed_error
 from trackers.radiomap.network import Stages
 from trackers.radiomap.patterns import can_learn_patterns
+from trackers.radiomap.survey import Survey, SurveyTrack, fit_survey
 from trackers.radiomap.training import calibrate, measure_channels, train_locator, train_motion
-from trackers.training import NetworkLearner, Options, Schedule
+from trackers.training import NetworkLearner, Options, Schedule, Trainer
+from trackers.weights import Arrays
 
 _FRAMES_SEEN = 4_000_000
 _PATTERN_RATE = 2.0  # over the network's
@@ -25,6 +28,7 @@ class RadioMapOptions(Options, frozen=True):
     """Sizes and schedule.
 
     Attributes:
+        method: By default the network, and on measured CSI a survey if that does better on validation.
         modes: The complex numbers that each stream is compressed to.
         beams: Of each stream.
         components: The places that one frame may suggest.
@@ -34,6 +38,7 @@ class RadioMapOptions(Options, frozen=True):
     """
 
     shaping: ClassVar[tuple[str, ...]] = ("modes", "beams", "width", "layers", "components")
+    method: Literal["auto", "network", "survey"] = "auto"
     modes: Annotated[int, Field(ge=1, le=4096)] = 96
     beams: Annotated[int, Field(ge=1, le=8192)] = 256
     width: Annotated[int, Field(ge=1, le=8192)] = 192
@@ -46,7 +51,7 @@ class RadioMapOptions(Options, frozen=True):
     filter_updates: Annotated[int, Field(ge=1)] = 15
 
 
-class RadioMap(NetworkLearner[RadioMapOptions, Stages]):
+class RadioMap(NetworkLearner[RadioMapOptions, Stages | Survey]):
     """Learns from labelled tracks alone. It is told no path, and no position of any hardware."""
 
     name = "radiomap"
@@ -56,8 +61,27 @@ class RadioMap(NetworkLearner[RadioMapOptions, Stages]):
     def build(self, layout: Layout) -> Stages:
         return Stages(layout, **self.options.model_dump(include=set(self.options.shaping)))
 
+    def rebuild(self, layout: Layout, arrays: Arrays) -> Stages | Survey:
+        return Survey(layout) if Survey.wrote(arrays) else self.build(layout)
+
     def fit(self, data: TrainingData, *, seed: int) -> None:
-        options, stages, trainer = self.options, self.new_network(data.site, seed), self.trainer(data, seed)
+        method, trainer = self.options.method, self.trainer(data, seed)
+        measured = any(stream.measured for stream in data.site.streams.values())
+        if method == "network" or (method == "auto" and not measured):
+            self._fit_network(data, trainer, seed)
+            return
+        survey = fit_survey(data)
+        if method == "auto" and (held_out := comparable(data.validation)):
+            self.keep(data.site, survey, [])
+            error = smoothed_error(self, data.site, held_out)
+            self._fit_network(data, trainer, seed)
+            if smoothed_error(self, data.site, held_out) < error:
+                return
+        self.keep(data.site, survey, [])
+
+    def _fit_network(self, data: TrainingData, trainer: Trainer, seed: int) -> None:
+        options, stages = self.options, self.new_network(data.site, seed)
+        assert isinstance(stages, Stages)
         epochs = options.epochs or passes(data.train, _FRAMES_SEEN)
         schedule = Schedule(epochs, options.learning_rate, rate_factors={"measurements": _PATTERN_RATE})
         measurements = None
@@ -70,10 +94,12 @@ class RadioMap(NetworkLearner[RadioMapOptions, Stages]):
 
     def reset(self, site: Site) -> None:
         self._placement = self.network.axes.on(site)
-        patterns = {site.streams[name].band: each for name, each in self.network.by_stream.items()}
+        network = self.network
+        learned = network.by_stream if isinstance(network, Stages) else {}
+        patterns = {site.streams[name].band: each for name, each in learned.items()}
         self._phases = {band: each().numpy(force=True) for band, each in patterns.items() if len(each.angles)}
         self._columns = [site.bands.index(band) for band in self._phases]
-        self._track = FilteredTrack(self.network.motion)
+        self._track = FilteredTrack(network.motion) if isinstance(network, Stages) else SurveyTrack(network)
 
     @torch.inference_mode()
     def observe(self, obs: Observation) -> None:
@@ -82,6 +108,10 @@ class RadioMap(NetworkLearner[RadioMapOptions, Stages]):
                 "these weights need the patterns that probe() gives, and this frame used the codebook. "
                 "For the codebook, train with the option learn_patterns=false."
             )
+        if isinstance(self._track, SurveyTrack):
+            self._track.observe(obs)
+            return
+        assert isinstance(self.network, Stages)
         mixture = self.network.locator.locate(streams_at(obs, self.layout.streams))
         self._track.add(float(obs["time"][0]), Fixes(*(part.numpy() for part in mixture.values())))
 

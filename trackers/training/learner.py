@@ -56,6 +56,10 @@ class NetworkLearner(ABC, Generic[Settings, Network]):
     def build(self, layout: Layout) -> Network:
         """An untrained network. Keep whatever else is learned from data in its buffers."""
 
+    def rebuild(self, layout: Layout, arrays: weights.Arrays) -> Network:
+        """The network for a file's arrays to be loaded into, where a learner has more than one kind."""
+        return self.build(layout)
+
     @classmethod
     def shipped_weights(cls) -> dict[str, Path]:
         return weights.shipped(cls.name)
@@ -104,7 +108,7 @@ class NetworkLearner(ABC, Generic[Settings, Network]):
             self.options = self.options_type(**asked.model_dump() | header["options"])
             layout, history = Layout.stored(path, header["layout"]), header["history"]
             with seeded(0):
-                network = self.build(layout)
+                network = self.rebuild(layout, arrays)
             network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
         except (KeyError, TypeError, ValidationError, RuntimeError):
             self.options = asked
