@@ -15,7 +15,7 @@ from risenv.envs.rendering import TrackView
 from risenv.episodes.episode import Patterns
 from risenv.episodes.probes import Probes
 from risenv.episodes.simulator import Simulator
-from risenv.episodes.sources import EnvLike, Overrides, open_source
+from risenv.episodes.sources import EnvLike, Overrides, open_source, require_episodes
 from risenv.episodes.splits import FREE_PLAY, MOST_EPISODES, SPLITS
 from risenv.site import Site
 
@@ -62,6 +62,7 @@ class TrackingEnv(gym.Env[Observation, Any]):
     ) -> None:
         check_render_mode(render_mode)
         self.source = open_source(variant, config)
+        require_episodes(self.source)
         self.site: Site = copy.deepcopy(self.source.site)  # a tracker may change the one that it is given
         self._probes = Probes(self.site)
         self.render_mode = render_mode

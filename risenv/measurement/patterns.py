@@ -87,10 +87,18 @@ def faded(ways: Ways, fading: ComplexArray) -> Ways:
 def _transpose(weights: ComplexArray, coefficients: ComplexArray, first: int, size: int, padded: int) -> None:
     """From columns `first` on of `coefficients` (pilots, elements) to flat (groups, elements, `_GROUP`)."""
     source, target = coefficients.view(np.uint64), weights.view(np.uint64)
-    for pilot in range(len(coefficients)):
-        row, start = source[pilot, first:], np.uint64(pilot // _GROUP * padded * _GROUP + pilot % _GROUP)
+    source, stride = source.reshape(-1), np.uint64(coefficients.shape[1])
+    for pilot in range(0, len(coefficients), _GROUP):
+        row, start = np.uint64(pilot) * stride + np.uint64(first), np.uint64(pilot * padded)
+        whole = pilot + _GROUP <= len(coefficients)
         for element in range(np.uint64(size)):
-            target[start + element * np.uint64(_GROUP)] = row[element]
+            at = start + element * np.uint64(_GROUP)
+            if whole:  # a loop of known length is unrolled
+                for lane in range(_GROUP):
+                    target[at + np.uint64(lane)] = source[row + np.uint64(lane) * stride + element]
+            else:
+                for lane in range(len(coefficients) - pilot):
+                    target[at + np.uint64(lane)] = source[row + np.uint64(lane) * stride + element]
 
 
 @inlined
