@@ -57,7 +57,7 @@ class Stored(nn.Module):
         return {name: self.metrics[name](view) for name, view in self.views(csi, self.metrics).items()}
 
     def _unpack(self) -> None:
-        arrays = {}
+        arrays: dict[str, np.ndarray] = {}
         for name, kept in self._kept.items():
             array = kept.astype(np.float32) if kept.dtype == np.float16 else kept
             arrays[name.removesuffix(_COMPLEX)] = (

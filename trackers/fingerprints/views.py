@@ -41,7 +41,8 @@ class Views:
 
     def __call__(self, csi: Mapping[str, FloatArray], wanted: Collection[str] = ()) -> dict[str, np.ndarray]:
         """From streams (frames, *stream.shape) to the `wanted` views, or all, each (frames, size)."""
-        found, powers = {}, []
+        found: dict[str, np.ndarray] = {}
+        powers = []
         for name, stream in self._streams.items():
             rows = as_complex(np.ascontiguousarray(csi[name], np.float32))
             rows = rows.reshape(len(rows), -1, rows.shape[-1])

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -68,6 +68,16 @@ class Walks:
         """The steps of each period."""
         return np.split(np.arange(len(self)), np.flatnonzero(np.diff(self.episode)) + 1)
 
+    def filled(self) -> "Walks":
+        """With each view that a step lacks taken from the nearest step that has it."""
+        vectors = dict(self.vectors)
+        for name, each in self.vectors.items():
+            if (present := each.any(1)).any() and not present.all():
+                vectors[name] = each.copy()
+                nearest = KDTree(self.truth[present]).query(self.truth[~present])[1]
+                vectors[name][~present] = each[present][nearest]
+        return replace(self, vectors=vectors)
+
     def fit_metrics(self) -> dict[str, Metric]:
         """From plain views. A frame's partner is the nearest of another period, if one is near."""
         nearest = KDTree(self.truth).query(self.truth, np.arange(min(12, len(self))) + 1)[1]
@@ -101,13 +111,14 @@ def tuning_sets(data: TrainingData, axes: Axes, views: Views, most: int) -> Tuni
         if any(_labelled(chosen := data.validation[::share], 1)):
             parts.append(Walks.of(chosen, axes, views, metrics, 10**9)[:_MOST_TUNING_STEPS])
     if sum(map(len, parts)) >= _FEWEST_TUNING_STEPS:
+        train = train.filled()
         return TuningSets(metrics, train, train, parts[0])
     if len(train) < 4:
         raise RisenvError(f"There are {len(train)} labelled training steps, and at least 4 are needed.")
     block = np.arange(len(train)) // int(np.clip(len(train) // 24, 1, len(train) / len(train.runs())))
     held = block % max(4, len(train) // _MOST_TUNING_STEPS) == 2
-    lent = Walks(train.vectors, train.truth, train.time, -1 - train.episode - len(data.train) * block)[held]
-    return TuningSets(metrics, train, train[~held], Walks.joined([*parts, lent]))
+    lent = replace(train, episode=-1 - train.episode - len(data.train) * block)[held]
+    return TuningSets(metrics, train.filled(), train[~held].filled(), Walks.joined([*parts, lent]))
 
 
 def _labelled(episodes: Sequence[Episode], every: int) -> Iterator[tuple[int, Episode, IntArray]]:

@@ -85,7 +85,7 @@ class _StreamEntry(_Entry):
 
     def stream(self, measured: bool) -> Stream:
         """Version 1 says that CSI was `measured` only by having no origin."""
-        return Stream(**_as_arrays(self) | {"measured": self.measured or measured})
+        return Stream(**_as_arrays(self, measured=self.measured or measured))
 
 
 class _SurfaceEntry(_Entry):
@@ -134,16 +134,16 @@ class _PilotsEntry(_Entry):
     def pilots(self) -> Pilots:
         surfaces = tuple(Surface(**_as_arrays(surface)) for surface in self.surfaces)
         waveguide = None if self.waveguide is None else Waveguide(**_as_arrays(self.waveguide))
-        return Pilots(**_as_arrays(self) | {"surfaces": surfaces, "waveguide": waveguide})
+        return Pilots(**_as_arrays(self, surfaces=surfaces, waveguide=waveguide))
 
 
-def _as_arrays(entry: _Entry) -> dict[str, Any]:
+def _as_arrays(entry: _Entry, **changes: Any) -> dict[str, Any]:
     """An entry's fields, with its lists and points as arrays."""
 
     def is_array(value: Any) -> bool:
         return isinstance(value, list) or (isinstance(value, tuple) and all(type(x) is float for x in value))
 
-    return {name: np.array(value) if is_array(value) else value for name, value in entry}
+    return {name: np.array(value) if is_array(value) else value for name, value in entry} | changes
 
 
 class _SiteEntry(_Entry):

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from risenv.arrays import FloatArray
+from risenv.arrays import FloatArray, IntArray
 from trackers.radiomap.survey.cells import merged
 
 _MOST_NEIGHBOURS = 120
@@ -40,7 +40,8 @@ class Chain:
     def __init__(self, cells: FloatArray, size: float, moves: FloatArray, motion: Motion) -> None:
         self.size = size
         self._motion, longest = motion, float(np.linalg.norm(moves, axis=1).max())
-        nodes, self._node = cells, np.arange(len(cells))
+        nodes = cells
+        self._node: IntArray = np.arange(len(cells))
         # Where a step crosses many cells, it goes between groups of them.
         while np.median(_around(nodes, 1.2 * longest + 2 * size)) > _MOST_NEIGHBOURS:
             size *= 1.25

@@ -25,17 +25,18 @@ _WEIGHT_STEPS = 400
 _LENGTHS, _NOISES = (1, 1.5, 2.2, 3.3, 5, 8), (0.03, 0.3)  # lengths in gaps
 _TEMPERS = (1.4, 0.7, 0.5, 0.35)
 _BANDWIDTHS = (0, 0.5, 0.75, 1, 1.5, 2.5, 4)  # in steps
-_COVERAGE = 0.95
+_COVERAGE, _CONFIDENCE = 0.95, 0.7
 
 
 class _Map:
     """Cells and their templates. `gaps` (steps,) are from each held-out step to the nearest of `walks`."""
 
     def __init__(self, walks: Walks, gaps: FloatArray, shapes: dict[str, tuple[float, float]]) -> None:
-        self.cells, self.size = lay_cells(walks.truth, 0.75 * np.median(gaps), 4 * np.quantile(gaps, 0.9))
+        usual, wide = np.quantile(gaps, [0.5, 0.9]).tolist()
+        self.cells, self.size = lay_cells(walks.truth, 0.75 * usual, 4 * wide)
         kriging = Kriging(walks.truth, self.cells)
         self.templates = {name: kriging.expect(walks.vectors[name], *each) for name, each in shapes.items()}
-        self.nearness = -np.log1p(np.square(kriging.distances[:, 0] / np.median(gaps))).astype(np.float32)
+        self.nearness = -np.log1p(np.square(kriging.distances[:, 0] / usual)).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +67,7 @@ def fit_survey(data: TrainingData) -> Survey:
     moves, motion = _usual_moves(sets.train, held_out)
     best = _choose_motion(tuned, held_out, log_likelihood, moves, motion)
     bandwidth = _choose_bandwidth(held_out, best)
-    noise, inflation = _calibrate(best.online - held_out.truth, best.spreads, tuned.size)
+    noise, inflation = _calibrate(held_out, best, tuned.size)
 
     final = tuned if sets.reference is sets.train else _Map(sets.train, gaps, shapes)
     arrays = {
@@ -128,7 +129,7 @@ def _choose_weights(
         logits = ((scaled * scale).astype(np.float32) @ flat).reshape(closeness.shape)
         (anywhere, belief), (there, target) = _softmax(logits), _softmax(logits + closeness)
         ridge = 0.5 / len(held_out)  # a few steps can be placed without error by any weights that are large
-        value = float(np.mean(anywhere - there)) + ridge * scaled @ scaled / 2
+        value = float(np.mean(anywhere - there)) + ridge * float(scaled @ scaled) / 2
         return value, flat @ (belief - target).ravel() * scale / len(held_out) + ridge * scaled
 
     start, options = np.full(len(features), 2 / len(features)), {"maxiter": 25, "ftol": 1e-4}
@@ -201,9 +202,18 @@ def _choose_bandwidth(held_out: Walks, best: _Trial) -> float:
     return min(errors, key=errors.__getitem__)
 
 
-def _calibrate(errors: FloatArray, spreads: FloatArray, size: float) -> tuple[FloatArray, float]:
-    """The covariance that a sure belief still has, and the factor with which 95% of steps are inside."""
-    noise = np.diag(np.median(np.square(errors), axis=0) + (size / 4) ** 2)
-    squares = np.vecdot(errors, np.linalg.solve(spreads + noise, errors[..., None])[..., 0])
-    rank = min(math.ceil(_COVERAGE * (len(errors) + 1)), len(errors)) - 1
-    return noise, max(float(np.sort(squares)[rank] / chi2.ppf(_COVERAGE, errors.shape[1])), 1e-3)
+def _calibrate(held_out: Walks, best: _Trial, size: float) -> tuple[FloatArray, float]:
+    """The covariance that a sure belief still has, and the factor with which 95% of steps are inside.
+
+    These steps chose the settings, and a period's errors are alike, so their quantile would be too low.
+    It is raised to an upper confidence bound, from resampling the periods.
+    """
+    errors, runs, rng = best.online - held_out.truth, held_out.runs(), np.random.default_rng(0)
+    noise = np.diag(np.quantile(np.square(errors), 0.68, axis=0) + (size / 4) ** 2)
+    squares = np.vecdot(errors, np.linalg.solve(best.spreads + noise, errors[..., None])[..., 0])
+    quantiles = [
+        np.quantile(squares[np.concatenate([runs[run] for run in drawn])], _COVERAGE, method="higher")
+        for drawn in rng.integers(len(runs), size=(200, len(runs)))
+    ]
+    reached = np.quantile(quantiles, _CONFIDENCE)
+    return noise, max(float(reached / chi2.ppf(_COVERAGE, errors.shape[1])), 1e-3)

@@ -114,7 +114,8 @@ class _Inquiry:
         guesses = [each for each in guesses if _far_better(self._fit(each).share, fit) and self._holds(each)]
         if not guesses:
             late = _Guess(AS_GIVEN, "constant", False)
-            if not _far_better(share := self._fit(late).share, fit) or share < _MOSTLY:
+            share = self._fit(late).share if has_tones else 0.0
+            if share < _MOSTLY or not _far_better(share, fit):
                 return Finding(self._name, fit)
             cause, remedy = self._of_clock("constant", self._fit(late).delays)
             return Finding(
@@ -210,7 +211,7 @@ class _Inquiry:
                 f"multiply it by np.exp(2j * np.pi * frequencies * {mean:.3g}), or state "
                 f"impairments.cable_delay = {abs(mean):.2g} in the site",
             )
-        spread = max(np.std((delays - mean + period / 2) % period), self._delays.resolution / 8)
+        spread = max(float(np.std((delays - mean + period / 2) % period)), self._delays.resolution / 8)
         return (
             f"its clock is not synchronised: the delay is off by {1e9 * mean:.3g} ± {1e9 * spread:.2g} ns",
             f"state impairments = {{ timing_jitter = {spread:.2g}, clock_bias = {abs(mean):.2g}, "

@@ -30,7 +30,7 @@ class Delays:
         self.resolution, self.period, self.seconds = np.inf, np.inf, np.zeros(1)
         if len(offsets) > 1:
             spacing = float(np.median(np.diff(offsets)))
-            self.resolution, self.period = 1 / (np.ptp(offsets) + spacing), 1 / spacing
+            self.resolution, self.period = 1 / (float(np.ptp(offsets)) + spacing), 1 / spacing
             count = min(round(_OVERSAMPLING * self.period / self.resolution), _MOST_DELAYS)
             self.seconds = (np.arange(count) - count // 2) * self.resolution / _OVERSAMPLING
         self.allowed = np.abs(self.seconds) <= allowed + self.resolution / _OVERSAMPLING / 2

@@ -47,9 +47,9 @@ class Sample:
     def take(self, csi: ComplexArray, reading: Callable[[np.ndarray], np.ndarray]) -> ComplexArray:
         """From CSI (steps, ue antennas, ports, elements, subcarriers), read in another way."""
         read = reading(csi)
-        found = read[(slice(None), *np.unravel_index(self.places, read.shape[1:]))]
+        antenna, port, element, tone = np.unravel_index(self.places, read.shape[1:])
+        found = read[:, antenna, port, element, tone]
         if self.centred:
-            antenna, port, _, tone = np.unravel_index(self.places, read.shape[1:])
             found = found - read.mean(axis=3)[:, antenna, port, tone]
         return found
 
