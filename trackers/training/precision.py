@@ -35,6 +35,8 @@ class ExactLinear(nn.Linear):
     """A last layer that stays in float32: bfloat16 would round 100 m to the nearest half metre."""
 
     def forward(self, input: Tensor) -> Tensor:
+        if not torch.is_autocast_enabled(input.device.type):  # entering the block costs more than the layer
+            return super().forward(input.float())
         with torch.autocast(input.device.type, enabled=False):
             return super().forward(input.float())
 

@@ -70,7 +70,7 @@ def _neighbours(stream: StreamLayout) -> tuple[IntArray, FloatArray]:
     """Pairs of links (2, pairs), and the matrix (lags, pairs) that averages each lag's. Lag 0 is first."""
     axes = _axes(stream)
     links = np.arange(np.prod(axes)).reshape(axes)
-    groups = [np.stack([links.ravel(), links.ravel()], axis=1)]
+    groups: list[IntArray] = [np.stack([links.ravel(), links.ravel()], axis=1)]
     for axis, size in enumerate(axes):
         line = np.moveaxis(links, axis, 0)
         groups += [np.stack([line[lag:].ravel(), line[:-lag].ravel()], axis=1) for lag in LAGS if lag < size]
