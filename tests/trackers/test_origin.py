@@ -27,6 +27,7 @@ QUICK = {
     **dict.fromkeys(["mmhsa", "mmhsa-ar", "mmhsa-kalman"], FRAMES | {"blocks": 1}),
     **dict.fromkeys(["ppo", "ppo-tracker"], AGENT | {"n_steps": 8, "n_epochs": 1}),
     "sac": AGENT | {"learning_starts": 10, "buffer_size": 100},
+    "active-lstm": {"updates": 1, "width": 8, "batch_size": 2, "learning_rate": 1e-6},
     "radiomap": FRAMES | {"modes": 4, "beams": 8},
 }
 SMALL = {"bands.sub6": False, "bands.mmwave.subcarriers": 8, "bands.mmwave.p_uplink": 0.2}
