@@ -94,10 +94,8 @@ class Geometric:
     def load(self, path: Path) -> None:
         arrays, header = read_weights(path, ["geometric"])
         empty = not arrays and header.get("places") == {}
-        self.calibration, self._site = (
-            None if empty else Calibration.restored(Path(path), arrays, header),
-            None,
-        )
+        self.calibration = None if empty else Calibration.restored(Path(path), arrays, header)
+        self._site = None
         loaded(self, path)
 
     def _model_of(self, site: Site) -> Model:

@@ -247,11 +247,13 @@ def test_it_declines_a_site_with_the_reason(config, reason):
         Geometric().reset(risenv.load_site("RISTrack", ONE_BAND | config))
 
 
-def test_it_leaves_pilots_to_bayes():
-    site = risenv.load_site("RISTrack", ONE_BAND)
-    pilots = {"mmwave_pilots": replace(site.streams["mmwave_ris"], kind="pilots")}
+def test_it_leaves_pilots_to_bayes_and_amplitudes_to_radiomap():
     with pytest.raises(risenv.Unsupported, match="bayes"):
-        Geometric().reset(replace(site, streams=pilots))
+        Geometric().reset(risenv.load_site("RISSense"))
+    site = risenv.load_site("RISTrack")
+    streams = {name: replace(stream, amplitude_only=True) for name, stream in site.streams.items()}
+    with pytest.raises(risenv.Unsupported, match=r"amplitudes alone.*radiomap"):
+        Geometric().reset(replace(site, streams=streams))
 
 
 def test_bad_input_is_named():

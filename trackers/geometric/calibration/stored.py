@@ -1,6 +1,6 @@
 """A whole calibration: what it holds, its file, and the sites to which it applies."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -46,8 +46,7 @@ class Calibration:
     scope: Scope
 
     @classmethod
-    def fit(cls, site: Site, labelled: Iterable[Episode], speed: float) -> "Calibration":
-        """Reads `labelled` twice."""
+    def fit(cls, site: Site, labelled: Sequence[Episode], speed: float) -> "Calibration":
         if next(_known_steps(labelled), None) is None:
             raise RisenvError("Calibration needs labelled periods, and was given no step with a position.")
         steps = (

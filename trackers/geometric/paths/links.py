@@ -65,6 +65,8 @@ class Link:
         stream, limits = self.stream, site.tolerances
         self.band = site.bands.index(stream.band)
         self.receiver = (stream.band, stream.receiver)
+        if stream.amplitude_only:
+            raise Unsupported(f"{name} has amplitudes alone, and paths need phases")
         if np.ptp(stream.frequencies) == 0:
             raise Unsupported(f"{name} has one subcarrier, and a path's length needs two or more")
         points = stream.ports if stream.elements is None else stream.elements.reshape(-1, 3)

@@ -27,7 +27,13 @@ NO_OWNERS = np.empty(0, np.int64)
 
 @dataclass
 class Hypothesis:
-    """A track and its shared unknowns, as `state` lays them out, and what `gauss_newton` made of them."""
+    """A track and its shared unknowns, as `state` lays them out, and what `gauss_newton` made of them.
+
+    Attributes:
+        evidence: Its logarithm, less a constant that all hypotheses of one run share.
+        sighted: How many of its paths are lines of sight to a planar array.
+        hits, misses: How many departures fit it, and how many do not.
+    """
 
     track: FloatArray
     shared: FloatArray
