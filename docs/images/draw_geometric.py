@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 import risenv
 from risenv.arrays import SPEED_OF_LIGHT
-from risenv.plots import style
+from risenv.drawing import style
 from trackers.geometric import Geometric
 from trackers.geometric.paths.links import Link
 from trackers.geometric.track.landmarks import find_landmarks
