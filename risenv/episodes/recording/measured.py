@@ -149,15 +149,19 @@ def write_recording(
                     writer.add(
                         block(period.steps[first : first + length], period.time[first : first + length])
                     )
+            # NaN is found only as the CSI goes by, which saves reading it twice.
+            if gaps := [name for name, stream in streams.items() if stream.has_gaps]:
+                marked = {name: replace(described[name], incomplete=True) for name in gaps}
+                writer.header = encode_header(replace(site, streams=described | marked), headline)
     except RisenvError as error:
         raise RisenvError(f"{path} was not written: {error}") from None
 
 
 def _schedule(site: Site, streams: Mapping[str, MeasuredStream], given: Mapping[str, BoolArray]) -> BoolArray:
     """Which bands were measured at each step, shape (steps, bands)."""
-    columns, present = [], {name: stream.scan() for name, stream in streams.items()}
+    columns = []
     for band in site.bands:
-        own = [present[name] for name, stream in site.streams.items() if stream.band == band]
+        own = [streams[name].present for name, stream in site.streams.items() if stream.band == band]
         columns.append(given[band] if band in given else np.any(own, axis=0))
         if not columns[-1].any():
             raise RisenvError(f"the band {band!r} has no CSI at any step. Remove it from the site.")

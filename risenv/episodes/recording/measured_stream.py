@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -20,7 +21,11 @@ _BLOCK_BYTES = 2**21
 
 
 class MeasuredStream:
-    """Checks the array against the site's `stream`, and hands it out with its subcarriers in order."""
+    """Checks the array against the site's `stream`, and hands it out with its subcarriers in order.
+
+    Attributes:
+        has_gaps: Whether `observed` has met NaN at a step that was sounded.
+    """
 
     def __init__(self, name: str, csi: Any, stream: Stream, steps: int, frequencies: FloatArray) -> None:
         self._name = f"csi[{name!r}]"
@@ -31,7 +36,7 @@ class MeasuredStream:
         self._stream = replace(stream, shape=(*self._shape, 2), frequencies=np.sort(frequencies))
         self._block_rows = max(1, _BLOCK_BYTES // (8 * math.prod(self._shape)))
         self._steps = steps
-        self._present, self._gaps = np.zeros(steps, bool), np.zeros(steps, bool)
+        self.has_gaps = False
         if self._csi.dtype.kind not in "cfiu":
             raise RisenvError(f"{self._name} must be complex, or real amplitudes, not {self._csi.dtype}.")
         self._check_shape(tuple(self._csi.shape), (steps, *self._shape))
@@ -52,32 +57,33 @@ class MeasuredStream:
             f"{wanted}.{hint}"
         )
 
-    def scan(self) -> BoolArray:
-        """Whether each step has any CSI, shape (steps,). It notes what is missing, so call it first."""
+    @cached_property
+    def present(self) -> BoolArray:
+        """Whether each step has any CSI that is neither 0 nor NaN, shape (steps,)."""
+        flags = np.empty(self._steps, bool)
         for first in range(0, self._steps, self._block_rows):
-            raw = self._raw(first, first + self._block_rows).reshape(-1, math.prod(self._shape))
-            block, steps = _finite(raw), slice(first, first + len(raw))
-            if block is not raw:
-                self._gaps[steps] = np.isnan(raw).any(axis=1)
-            own = self._present[steps]
-            own[:] = block[:, 0] != 0
-            own[~own] = block[~own].any(axis=1)
-        return self._present
+            block = self._raw(first, first + self._block_rows).reshape(-1, math.prod(self._shape))
+            own = flags[first : first + len(block)]
+            own[:] = np.abs(block[:, 0]) > 0
+            own[~own] = (np.abs(block[~own]) > 0).any(axis=1)
+        return flags
 
     def describe(self, sounded: BoolArray, noise_variance: float | None, calibrated: bool) -> Stream:
         """The site's stream with this CSI's subcarriers, scale and noise, from a sample of its steps."""
-        steps = np.flatnonzero(sounded & self._present)
+        steps = np.flatnonzero(sounded & self.present)
         if not len(steps):
             raise RisenvError(f"{self._name} is zero or NaN at every step. Remove it from the site.")
         steps = steps[np.unique(np.linspace(0, len(steps) - 1, _SAMPLE).astype(int))]
         powers, noises, used, has_phase = [], [], np.zeros(self._shape[-1], bool), False
         for taken, step in enumerate(steps):
             sounding = self._rows(step, step + 1).astype(np.complex128).reshape(-1, len(used))
+            missing = np.isnan(sounding)
+            sounding[missing] = 0
             self._check_finite(sounding, step)
             powers.append(np.sum(np.abs(sounding) ** 2) / np.count_nonzero(sounding))
             used |= sounding.any(axis=0)
             has_phase |= bool(sounding.imag.any() or (sounding.real < 0).any())
-            whole = sounding[sounding.all(axis=1)] if self._gaps[step] else sounding
+            whole = sounding[~missing.any(axis=1)]
             if noise_variance is None and taken % _NOISE_STRIDE == 0 and len(whole):
                 noises.append(estimate_noise(whole, self._stream.frequencies))
         if not used.all():
@@ -99,7 +105,7 @@ class MeasuredStream:
             noise_variance=float(variance) / scale**2,
             measured=True,
             amplitude_only=not has_phase,
-            incomplete=bool((self._gaps | ~self._present)[sounded].any()),
+            incomplete=not self.present[sounded].all(),
         )
 
     def observed(self, steps: IntArray, sounded: BoolArray, scale: float) -> FloatArray:
@@ -120,6 +126,9 @@ class MeasuredStream:
         with np.errstate(over="ignore", invalid="ignore"):
             np.multiply(pairs, 1 / scale, out=observed, casting="same_kind")
         if not math.isfinite(np.vdot(observed, observed)):
+            missing = np.isnan(csi)
+            observed[missing] = 0
+            self.has_gaps |= bool(missing[sounded].any())
             for row in np.flatnonzero(sounded):
                 self._check_finite(observed[row], steps[row])
         return observed
@@ -130,7 +139,6 @@ class MeasuredStream:
 
     def _rows(self, start: int, stop: int) -> np.ndarray:
         rows = self._raw(start, stop).reshape(-1, *self._shape)
-        rows = _finite(rows) if self._gaps[start:stop].any() else rows
         return rows if self._order is None else rows[..., self._order]
 
     def _check_finite(self, sounding: np.ndarray, step: int) -> None:
@@ -143,9 +151,3 @@ class MeasuredStream:
                 f"{self._name} is real, so it holds amplitudes, and one is negative at step "
                 f"{steps[negative.argmax()]}. From decibels, give 10 ** (values / 20)."
             )
-
-
-def _finite(rows: np.ndarray) -> np.ndarray:
-    """With 0 for NaN; the same array if it has none."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        return rows if np.isfinite(np.vdot(rows, rows)) else np.where(np.isnan(rows), 0, rows)

@@ -50,10 +50,11 @@ def open_writer(path: PathLike, header: bytes, overwrite: bool) -> Iterator["Wri
 
 
 class Writer:
-    """Call `begin` for each episode, then `add` for each run of its steps."""
+    """Call `begin` for each episode, then `add` for each run of its steps. `header` is stored last."""
 
     def __init__(self, file: h5py.File, header: bytes) -> None:
         self._file = file
+        self.header = header
         self._site = decode_header(header).build_site()
         self._columns: defaultdict[str, list[NDArray]] = defaultdict(list)
         self._csi = {
@@ -63,7 +64,6 @@ class Writer:
         self._episodes: list[tuple[int, int, float]] = []
         self._steps = 0
         file.attrs.update(format=np.bytes_(FORMAT), version=np.int32(VERSION))
-        _store(file, "header", np.frombuffer(header, np.uint8))
 
     @property
     def csi_bytes(self) -> int:
@@ -91,6 +91,7 @@ class Writer:
     def finish(self) -> None:
         for csi in self._csi.values():
             csi.finish()
+        _store(self._file, "header", np.frombuffer(self.header, np.uint8))
         for name, parts in self._columns.items():
             _store(self._file, name, np.concatenate(parts))
         first_step, split, start = zip(*self._episodes, strict=True)

@@ -106,6 +106,11 @@ def test_what_is_missing_reaches_trackers_as_zero(write):
         assert stream.noise_variance == pytest.approx(0.01)
 
 
+def test_one_missing_sample_marks_its_stream(write):
+    source, _ = write(lambda csi: np.ma.masked_equal(csi, csi.flat[100]))
+    assert all(stream.incomplete for stream in source.site.streams.values())
+
+
 def test_a_sweep_has_the_users_codebook_or_none(write):
     assert write(config=SWEEP)[0].site.pilots["wifi"].codebook is None
     bits = np.random.default_rng(0).integers(0, 2, (5, 2, 3))

@@ -73,8 +73,9 @@ def examine(site: Site, name: str, csi: ComplexArray, position: FloatArray) -> F
     taken = sample(site, name, position[heard])
     if taken.places[0].size < 2 or not taken.model.any():
         return Finding(name, cause="it has no two samples whose phases can be compared")
-    csi = csi[heard].astype(np.complex128 if np.abs(csi).max() > 1e15 else np.complex64)
-    return _Inquiry(site, name, csi / np.abs(csi).max(), taken).finding()
+    csi = csi if heard.all() else csi[heard]
+    csi = csi - csi.mean(axis=3, keepdims=True) if taken.centred else csi
+    return _Inquiry(site, name, csi, taken).finding()
 
 
 def _far_better(share: float, other: float, times: float = _FAR_BETTER) -> bool:
@@ -136,7 +137,7 @@ class _Inquiry:
             if (key := (guess.reading, exchanged)) not in self._matches:
                 model = self._taken.model
                 model = model[np.random.default_rng(0).permutation(len(model))] if exchanged else model
-                csi = self._taken.take(self._csi, guess.reading.undo)
+                csi = self._taken.take(self._csi, guess.reading)
                 self._matches[key] = Match(csi, model, self._delays)
             self._fits[guess, exchanged] = self._matches[key].fit(guess.clock, guess.free_phases)
         return self._fits[guess, exchanged]

@@ -41,6 +41,7 @@ class Match:
     """CSI against a model, both of shape (steps, looks, links, tones). A look's phase is always free."""
 
     def __init__(self, csi: ComplexArray, model: ComplexArray, delays: Delays) -> None:
+        csi = csi / max(np.abs(csi.real).max(), 1e-30)  # so that no power overflows
         power = _power(csi).sum((1, 2, 3)) * (_power(model) * (csi != 0)).sum((2, 3)).max(1)
         scale = np.sqrt(np.where(power > 0, power, np.inf))[:, None, None, None]
         self._products, self._delays = (csi * model.conj() / scale).astype(np.complex64), delays

@@ -1,6 +1,7 @@
 """The ways in which a recorder's arrays may differ from the site's conventions, each with what undoes it."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -10,14 +11,15 @@ from risenv.site import Stream
 
 
 class Reading(NamedTuple):
-    """`undo` acts on CSI of shape (steps, ue antennas, ports, elements, subcarriers)."""
+    """`undo` reorders an array of shape (steps, ue antennas, ports, elements, subcarriers)."""
 
     cause: str
     remedy: str
-    undo: Callable[[np.ndarray], np.ndarray]
+    undo: Callable[[np.ndarray], np.ndarray] = np.asarray
+    conjugate: bool = False
 
 
-AS_GIVEN = Reading("", "", lambda csi: csi)
+AS_GIVEN = Reading("", "")
 
 
 def readings(stream: Stream) -> list[Reading]:
@@ -26,14 +28,16 @@ def readings(stream: Stream) -> list[Reading]:
     sizes = dict(enumerate(stream.shape[:4], 1))
     found = [
         Reading(
-            "its phase rises with distance, where it should fall", "pass its conjugate, csi.conj()", np.conj
+            "its phase rises with distance, where it should fall",
+            "pass its conjugate, csi.conj()",
+            conjugate=True,
         )
     ]
     if sizes[4] > 2:
         cause = "its subcarriers are shifted by half the band, as an FFT leaves them"
         for shift in {sizes[4] // 2, (sizes[4] + 1) // 2}:
             remedy = f"pass np.roll(csi, {shift}, axis=-1), or their frequencies= in that order"
-            found.append(Reading(cause, remedy, lambda csi, shift=shift: np.roll(csi, shift, -1)))  # type: ignore[misc]
+            found.append(Reading(cause, remedy, partial(np.roll, shift=shift, axis=-1)))
     for axis, name in enumerate(names, 1):
         if sizes[axis] > 1:
             found.append(Reading(f"its {name} are in reverse order", "reverse that axis", _flip(axis)))

@@ -1,12 +1,13 @@
 """A few steps of a stream, beside the CSI that a lone line of sight would give."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from risenv.arrays import SPEED_OF_LIGHT, BoolArray, ComplexArray, FloatArray, IntArray
+from risenv.episodes.recording.check.readings import Reading
 from risenv.site import Site, Stream
 
 _FEWEST_PAIRS, _MOST_PAIRS = 12, 256
@@ -35,7 +36,7 @@ class Sample:
         model: The line of sight, complex.
         offsets: Of the tones from their mean, in Hz.
         position: The truth in metres, shape (steps, 3).
-        centred: Whether the mean over the pilots is removed, and with it the direct path.
+        centred: Whether the mean over the pilots must be removed from the CSI, and with it the direct path.
     """
 
     places: IntArray
@@ -44,14 +45,11 @@ class Sample:
     position: FloatArray
     centred: bool
 
-    def take(self, csi: ComplexArray, reading: Callable[[np.ndarray], np.ndarray]) -> ComplexArray:
+    def take(self, csi: ComplexArray, reading: Reading) -> ComplexArray:
         """From CSI (steps, ue antennas, ports, elements, subcarriers), read in another way."""
-        read = reading(csi)
-        antenna, port, element, tone = np.unravel_index(self.places, read.shape[1:])
-        found = read[:, antenna, port, element, tone]
-        if self.centred:
-            found = found - read.mean(axis=3)[:, antenna, port, tone]
-        return found
+        places = reading.undo(np.arange(csi[0].size).reshape(1, *csi.shape[1:])).ravel()[self.places]
+        found = csi.reshape(len(csi), -1).take(places, axis=1)
+        return found.conj() if reading.conjugate else found
 
 
 def sample(site: Site, name: str, position: FloatArray) -> Sample:
