@@ -55,6 +55,8 @@ class Listener:
 
     def __init__(self, site: Site, name: str, points: FloatArray) -> None:
         self.name, self.stream = name, (stream := site.streams[name])
+        if stream.amplitude_only:
+            raise Unsupported(f"{name} has amplitudes alone, and angles and delays need phases.")
         self._evm = 0.0 if site.tolerances.evm_db is None else 10 ** (site.tolerances.evm_db / 10)
         self._noise = float(np.mean(stream.noise_variance))
         self._slots, self._spacing = _slots(name, stream.frequencies)

@@ -1,5 +1,7 @@
 """`omp-kalman`, against closed forms and on sites that it was not tuned on."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -125,3 +127,10 @@ def test_it_finds_a_user_again_who_jumps():
 def test_it_declines_what_it_cannot_model(variant, config, cause):
     with pytest.raises(risenv.Unsupported, match=cause):
         OMPKalman().reset(risenv.load_site(variant, config))
+
+
+def test_it_declines_amplitudes_alone():
+    site = risenv.load_site("RISTrack")
+    streams = {name: replace(stream, amplitude_only=True) for name, stream in site.streams.items()}
+    with pytest.raises(risenv.Unsupported, match="amplitudes alone"):
+        OMPKalman().reset(replace(site, streams=streams))

@@ -35,7 +35,7 @@ _FAR = 1e6  # metres; an estimate is never clipped, but what is drawn of it must
 class _Marks:
     """The moving parts that the plan and the close-up share."""
 
-    def __init__(self, canvas: Canvas, ax: Axes, dot: float) -> None:
+    def __init__(self, canvas: Canvas, ax: Axes, dot: float, cross: float) -> None:
         self._region = canvas.moving(ax.add_patch(Polygon(np.zeros((1, 2)), **_REGION)))
         self._lines = {
             "line of sight": canvas.line(ax, **_STYLES["line of sight"]),
@@ -43,7 +43,7 @@ class _Marks:
             "miss": canvas.line(ax, color=ESTIMATE, lw=0.8),
             "estimates": canvas.line(ax, color=ESTIMATE, ls="", marker="o", ms=dot, mew=0, alpha=0.6),
             "truth": canvas.line(ax, **_STYLES["truth"]),
-            "estimate": canvas.line(ax, **_STYLES["estimate"]),
+            "estimate": canvas.line(ax, **dict[str, Any](_STYLES["estimate"], ms=cross, mew=cross / 10)),
         }
 
     def update(self, points: dict[str, FloatArray]) -> None:
@@ -76,7 +76,8 @@ class TrackPicture:
         self._gains = PilotGains(canvas, site, plan) if has_patterns else None
         self._window = canvas.line(plan, color=MUTED, lw=0.8)
         self._grid = canvas.line(self._close_up, color=FAINT, lw=0.6)
-        self._marks = _Marks(canvas, plan, dot=4), _Marks(canvas, self._close_up, dot=7)
+        # The close-up's cross is small, so that it leaves a small region in view.
+        self._marks = _Marks(canvas, plan, dot=4, cross=10), _Marks(canvas, self._close_up, dot=6, cross=7)
 
         canvas.text(548, 366, "Euclidean error (m)", fontweight="bold")
         errors = canvas.axes(548, 374, 270, 132)
