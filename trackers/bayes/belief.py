@@ -94,8 +94,8 @@ class Belief:
         low = [
             link for link, gain in self.gains.items() if gain.mean < usual.mean - 1.7 * usual.variance**0.5
         ]
-        self._weak = 0 if self._clear and len(low) < len(self.gains) else self._weak + 1
-        patience = 12 if self._clear_frames > _SETTLED and not low else 2
+        self._weak = max(self._weak - 4, 0) if self._clear and len(low) < len(self.gains) else self._weak + 1
+        patience = 8 if self._clear_frames > _SETTLED and not low else 2
         self.doubting = self.lost < _SEARCH_ABOVE and self._weak in {
             patience << doubling for doubling in range(24)
         }
@@ -142,10 +142,15 @@ class Belief:
         chosen = weighed.association
         self._learn_gains(frame, chosen, best, sure)
         if sure > 0.5:
+            at = weighed.at[[best]]
+            if (
+                best < followed and not self._clear
+            ):  # a reflection may outshine the path, and have drawn the fit
+                at = model.motion.observe(prior[[best]])[0]
             better = follow(
                 frame,
                 prior[[best]],
-                weighed.at[[best]],
+                at,
                 chosen.tap[best],
                 chosen.used[best],
                 self.reflections,

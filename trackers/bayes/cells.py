@@ -73,8 +73,7 @@ def _features(link: Link, points: FloatArray, resolution: float) -> FloatArray:
     """A point's direction along the aperture's two widest axes, its wave's curvature and its distance."""
     aperture = link.aperture
     (distance, ray), (spreads, axes) = aperture.rays(points), np.linalg.eigh(aperture.spread)
-    curvature = math.pi * aperture.wavenumber * np.square(aperture.offsets).sum(axis=1).std() / distance
     turns = ray @ (axes * np.sqrt(np.maximum(spreads, 0)))
-    seen = np.column_stack([turns / _STEP, curvature / _STEP, 2 * distance / resolution])
+    seen = np.column_stack([turns / _STEP, aperture.curvature / distance / _STEP, 2 * distance / resolution])
     seen -= seen.min(axis=0)
     return seen[:, seen.max(axis=0) > 1]

@@ -27,6 +27,7 @@ class Taps(NamedTuple):
         widths: The range of lengths that each stands for, in metres.
         paths: The resolved paths' amplitudes in `frame`, shape (paths, ue antennas · rows).
         frame: Over its noise's deviation, shape (ue antennas · rows, subcarriers).
+        noise: That noise's variance in observed units.
     """
 
     amplitudes: ComplexArray
@@ -37,6 +38,7 @@ class Taps(NamedTuple):
     widths: FloatArray
     paths: ComplexArray
     frame: ComplexArray
+    noise: float
 
 
 class Resolver:
@@ -97,6 +99,7 @@ class Resolver:
             np.repeat([self.resolution, self.resolution / 2], counts),
             paths,
             rows,
+            noise,
         )
 
     def _resolve(self, rows: ComplexArray, count: int) -> tuple[FloatArray, varpro.Fit, FloatArray]:

@@ -74,7 +74,15 @@ def _derivatives(
     taken = [(index, heard) for index, heard in enumerate(frame.heard) if used[index]]
     for index, heard in taken:
         if reflectors := model.reflectors.get(heard.link):
-            fix = reflectors.fit(heard, tap[index], point[0], mean[:axes] @ basis, doubt, powers[heard.link])
+            fix = reflectors.fit(
+                heard,
+                tap[index],
+                point[0],
+                mean[:axes] @ basis,
+                doubt,
+                powers[heard.link],
+                frame.gains[heard.link].mean,
+            )
         else:
             [slope], [curvature] = linearise(heard, point, tap[index : index + 1])
             fix = Fix(slope, curvature, heard.taps.lengths[tap[index]], heard.taps.variances[tap[index]])

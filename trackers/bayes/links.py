@@ -211,6 +211,8 @@ def _check(site: Site, name: str, stream: Stream) -> None:
                 f"the elements of {name} are {spacing:.2g} wavelengths apart, so its directions repeat. "
                 "Use geometric."
             )
+    if stream.amplitude_only or stream.incomplete or (pilots and pilots.codebook is None):
+        raise Unsupported(f"it needs all samples of {name}, their phases and any patterns. Train radiomap.")
     if limits.position_error or limits.tilt_error_deg or (limits.antenna_phase_deg and stream.shape[1] > 1):
         raise Unsupported(
             "it takes the hardware to be as the site says. Calibrate geometric, or train radiomap."

@@ -4,6 +4,7 @@ Such a path pulls the estimate toward itself, as glint does in radar. But reflec
 are can be learned over the frames: a surface learns their places, and a direct path their extra lengths.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ MOST_ROWS, _MOST_ECHOES = 32, 200
 _PLACE_STEP = 0.45  # radians of spread in the elements' phases
 _REACH, _ECHO_STEP = 0.9, 0.05  # of the resolution: the longest excess at a surface, and between echoes
 _DRIFT = 0.2  # of an echo's power moves to each neighbour in a frame
-_DEGREE = 4
+_DEGREE, _NEIGHBOURHOOD = 4, 7.0  # of the polynomials across a beam, and the radians of spread that they hear
 _TAPER_ABOVE = 1e5  # the SNR at which far reflections' side lobes cost more than a taper does
 
 
@@ -53,10 +54,15 @@ class Reflectors:
             2 * np.pi * aperture.wavenumber * np.array([line.std() + 1e-6 for line in lines])
         )
         self.points, places, self._shares = bin_points(
-            samples, np.c_[ray @ self._axes.T / steps + 0.5, distance / resolution]
+            samples,
+            np.c_[
+                ray @ self._axes.T / steps + 0.5,
+                distance / resolution,
+                aperture.curvature / distance / _PLACE_STEP,
+            ],
         )
         cells = np.floor(places[:, :2]).astype(int)
-        self._cells, self._distance = cells - cells.min(axis=0), aperture.rays(self.points)[0]
+        self._cells, (self._distance, self._rays) = cells - cells.min(axis=0), aperture.rays(self.points)
         self._plane_waves = [
             np.exp(
                 2j * np.pi * aperture.wavenumber * step * np.outer(np.arange(own.min(), own.max() + 1), line)
@@ -84,11 +90,13 @@ class Reflectors:
         mean: FloatArray,
         doubt: FloatArray,
         powers: FloatArray,
+        gain: float,
     ) -> Fix:
         """Fit the line of sight near `point` (3,), and update the places' `powers` over its own.
 
         Args:
             mean: The prior's, shape (3,), with its covariance `doubt` (3, 3).
+            gain: `Gain.mean`.
         """
         link, resolver, aperture = self._link, heard.resolver, self._link.aperture
         [distance], [ray] = aperture.rays(point[None])
@@ -115,10 +123,15 @@ class Reflectors:
         def candidates() -> tuple[IntArray, ComplexArray, FloatArray]:
             apart = self.points - point
             excess = np.sqrt(np.vecdot(apart, apart)) + self._distance - distance
+            if heard.weights is None:  # these beams hear only their neighbourhood, but every detail of it
+                turn = self._rays - ray
+                excess = np.where(np.vecdot(turn @ aperture.spread, turn) < _NEIGHBOURHOOD**2, excess, np.inf)
             chosen = np.flatnonzero(excess <= max(_REACH * resolver.resolution, excess.min()))
-            atoms = (
-                self._signatures(weights, waves[0], ray, chosen)[:, None] * resolver.shape(excess[chosen]).T
-            )
+            if heard.weights is None:
+                signatures = weights.T @ aperture.waves(self.points[chosen])[:, 0].T
+            else:
+                signatures = self._signatures(weights, waves[0], ray, chosen)
+            atoms = signatures[:, None] * resolver.shape(np.minimum(excess[chosen], resolver.resolution)).T
             return chosen, atoms.reshape(rows * orders, -1), self._shares[chosen]
 
         noise = np.eye(rows * orders)
@@ -128,8 +141,11 @@ class Reflectors:
             )
         prior = np.zeros((4, 4))
         prior[:3, :3], prior[3, 3] = np.linalg.inv(doubt + 1e-10 * np.eye(3)), resolver.resolution**-2
+        clear = math.sqrt(link.power(np.array([distance]), ray[None])[0] * math.exp(gain) / heard.taps.noise)
         spare = antennas * (min(rows, heard.freedom) * orders - 1) - 1.5
-        problem = Problem(data, sight, slopes, noise, prior, prior[:, :3] @ (mean - point), max(spare, 1))
+        problem = Problem(
+            data, sight, slopes, noise, prior, prior[:, :3] @ (mean - point), max(spare, 1), clear
+        )
         gradient, information = fit_among(problem, candidates, powers)
         posterior = np.linalg.inv(information + prior)
         coupling = information[:3, 3] / (information[3, 3] + prior[3, 3])

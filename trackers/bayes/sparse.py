@@ -26,6 +26,7 @@ class Problem(NamedTuple):
         noise: Its covariance, shape (samples, samples).
         prior: The information (parameters, parameters) before this frame, and `pull` its gradient at zero.
         spare: How many samples the data has beyond the unknowns.
+        clear: The |gain| that the line of sight has when nothing blocks it, if that is known.
     """
 
     data: ComplexArray
@@ -35,6 +36,7 @@ class Problem(NamedTuple):
     prior: FloatArray
     pull: FloatArray
     spare: float
+    clear: float = 0.0
 
 
 class Solution(NamedTuple):
@@ -81,7 +83,8 @@ def fit_among(problem: Problem, candidates: Candidates, powers: FloatArray) -> t
             return found.gradient, found.information
     chosen, atoms, shares = candidates()
     energy = np.vdot(problem.sight, problem.sight).real
-    atoms *= np.linalg.norm(problem.data @ problem.sight.conj()) / (energy * len(problem.data) ** 0.5)
+    gain = np.linalg.norm(problem.data @ problem.sight.conj()) / (energy * len(problem.data) ** 0.5)
+    atoms *= max(float(gain), problem.clear)  # what blocks the line of sight leaves the reflections
     sizes = np.vecdot(atoms, atoms, axis=0).real + 1e-30
     floor = _START * shares / (shares @ sizes)
     old = own = np.maximum(powers[chosen], floor)

@@ -17,12 +17,14 @@ class Aperture:
         offsets: From the centre to the elements, in metres, shape (elements, 3).
         wavenumber: In turns a metre.
         spread: The covariance (3, 3) of the elements' phases in rad², for a unit change of direction.
+        curvature: The spread in radians that a wave's curvature adds from one metre away.
     """
 
     def __init__(self, elements: FloatArray, wavenumber: float) -> None:
         self.centre, self.wavenumber = elements.mean(axis=0), wavenumber
         self.offsets = elements - self.centre
         self.spread = (2 * math.pi * wavenumber) ** 2 * self.offsets.T @ self.offsets / len(elements)
+        self.curvature = math.pi * wavenumber * float(np.square(self.offsets).sum(axis=1).std())
         self._lanes = np.ascontiguousarray(np.pad(self.offsets.T, ((0, 0), (0, -len(elements) % LANES))))
 
     def rays(self, points: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -70,8 +70,9 @@ class Bayes:
             if pilots := listener.pilots:
                 band = listener.stream.band
                 own = obs["probed"][listener.band] and band in self._designers
-                if not own and (pilots.codebook is None or obs["probed"][listener.band]):
-                    raise Unsupported(f"the patterns of {listener.name} are unknown. Train radiomap.")
+                if not own and obs["probed"][listener.band]:
+                    raise Unsupported(f"{listener.name} was measured with patterns that it did not choose.")
+                assert pilots.codebook is not None
                 coefficients = pilots.coefficients(self._patterns(band) if own else pilots.codebook)
             heard += listener.hear(obs, coefficients)
         if not heard:
