@@ -17,7 +17,7 @@ _MOST_HYPOTHESES, _MOST_BIRTHS = 16, 12
 _NEGLIGIBLE = -9.0  # nats below the best hypothesis
 _SEARCH_ABOVE = math.log(0.03)  # the chance of being lost
 _PLAIN = 6.0  # nats for a tap that leave no doubt
-_CLEAR_ELSEWHERE = 20.0  # nats
+_DECISIVE = 20.0  # nats
 _SETTLED = 5  # clear frames
 _STRAYS = 1e-4  # the chance in a frame that the UE leaves every hypothesis
 _CELL_SLACK = 0.15  # the share of a signature's energy that differs across a cell
@@ -39,6 +39,7 @@ class Belief:
             link: np.zeros(len(each.points)) for link, each in (model.reflectors | model.echoes).items()
         }
         self.doubting, self._weak, self._clear, self._clear_frames = False, 0, True, 0
+        self._on_trial = False
         self.lost, self.cells = 0.0, np.zeros(len(model.cells.points))
 
     def update(self, prior: Hypotheses, heard: list[Heard]) -> None:
@@ -48,8 +49,10 @@ class Belief:
             return
         self.lost = float(np.logaddexp(self.lost, math.log(_STRAYS)))
         self.cells *= 0.8  # the UE moves among the cells
+        on_trial = self._on_trial
         found, lost = self._weigh(frame, prior, searching)
         if not searching and lost - np.logaddexp.reduce(np.append(found.weight, lost)) > _SEARCH_ABOVE:
+            self._on_trial = on_trial
             found, lost = self._weigh(frame, prior, True)
         total = np.logaddexp.reduce(np.append(found.weight, lost))
         found.weight, self.lost = found.weight - total, float(lost - total)
@@ -68,6 +71,7 @@ class Belief:
             and chosen.clear[0, telling].min() > 0.5
         ):
             return False
+        self._on_trial = False
         self.hypotheses = follow(frame, prior, at, chosen.tap[0], chosen.used[0], self.reflections)
         self.hypotheses.weight, self.lost = np.zeros(1), math.log(_STRAYS)
         self.cells.fill(0)
@@ -123,20 +127,12 @@ class Belief:
         found, lost = weighed.posterior, self.lost
         if searching:
             self._drop_twins(found, followed)
-            clear = (weighed.association.clear.max(axis=1) > 0.9) & (
-                weighed.association.score.max(axis=1) > 2
-            )
-            if (
-                self._clear_frames > _SETTLED
-            ):  # the UE's power is known, so a weak path elsewhere is a reflection
-                found.weight[followed:] -= _CLEAR_ELSEWHERE * ~clear[followed:]
-            if self.doubting:  # the weak track's history is no evidence against a clear path elsewhere
-                found.weight += _CLEAR_ELSEWHERE * clear
             density = self.cells + self._ratios(frame, scans, weighed.explained)
             for peak in peaks:  # its hypothesis has taken over its share
                 density[cells.near(peak)] = self.cells[peak] + ABSENT * len(frame.heard)
             mean = np.logaddexp.reduce(density + np.log(cells.shares))
             self.cells, lost = np.maximum(density - mean, -8), lost + mean
+        self._favour_clear_paths(found, weighed.association, followed)
         best = int(found.weight.argmax())
         sure = math.exp(found.weight[best] - np.logaddexp.reduce(np.append(found.weight, lost)))
         chosen = weighed.association
@@ -163,6 +159,24 @@ class Belief:
         unseen = prior[:followed]
         unseen.weight = unseen.weight + chosen.otherwise[:followed].sum(axis=1)
         return found + unseen, lost
+
+    def _favour_clear_paths(self, found: Hypotheses, chosen: Association, followed: int) -> None:
+        """A reflector can be followed as well as a UE can, so only its power tells them apart.
+
+        A clear path that a search finds beside a weak track is put on trial: it gets a share of the next
+        frame's beams, which measure its power well, and then it takes over or is dropped.
+        """
+        clear = (chosen.clear.max(axis=1) > 0.9) & (chosen.score.max(axis=1) > 2)
+        if self._on_trial:
+            found.weight[1:followed] += np.where(clear[1:followed] & ~clear[0], _DECISIVE, -_DECISIVE)
+        self._on_trial = False
+        if not followed or not (self.doubting or self._clear_frames > _SETTLED):
+            return
+        births, track = found.weight[followed:], found.weight[0]
+        births -= _DECISIVE * ~clear[followed:]
+        if clear[followed:].any() and track > self.lost - _DECISIVE / 2 and not clear[0]:
+            births += track - 0.5 - births.max()
+            self._on_trial = True
 
     def _starts(self, frame: Frame, prior: Hypotheses) -> FloatArray:
         """Where each fit begins: at the mean, or at the best of some points about it if it spans several

@@ -72,7 +72,8 @@ def bin_points(values: FloatArray, places: FloatArray) -> tuple[FloatArray, Floa
 def _features(link: Link, points: FloatArray, resolution: float) -> FloatArray:
     """A point's direction along the aperture's two widest axes, its wave's curvature and its distance."""
     aperture = link.aperture
-    (distance, ray), (spreads, axes) = aperture.rays(points), np.linalg.eigh(aperture.spread)
+    # Rounded, or a square's axes would turn with the last bit of its coordinates.
+    (distance, ray), (spreads, axes) = aperture.rays(points), np.linalg.eigh(aperture.spread.round(2))
     turns = ray @ (axes * np.sqrt(np.maximum(spreads, 0)))
     seen = np.column_stack([turns / _STEP, aperture.curvature / distance / _STEP, 2 * distance / resolution])
     seen -= seen.min(axis=0)

@@ -19,6 +19,7 @@ from trackers.bayes.sparse import Problem, fit_among
 MOST_ROWS, _MOST_ECHOES = 32, 200
 _PLACE_STEP = 0.45  # radians of spread in the elements' phases
 _REACH, _ECHO_STEP = 0.9, 0.05  # of the resolution: the longest excess at a surface, and between echoes
+_MISMATCH = 5e-3  # of a reflection's power, since it is never exactly at a place
 _DRIFT = 0.2  # of an echo's power moves to each neighbour in a frame
 _DEGREE, _NEIGHBOURHOOD = 4, 7.0  # of the polynomials across a beam, and the radians of spread that they hear
 _TAPER_ABOVE = 1e5  # the SNR at which far reflections' side lobes cost more than a taper does
@@ -144,7 +145,7 @@ class Reflectors:
         clear = math.sqrt(link.power(np.array([distance]), ray[None])[0] * math.exp(gain) / heard.taps.noise)
         spare = antennas * (min(rows, heard.freedom) * orders - 1) - 1.5
         problem = Problem(
-            data, sight, slopes, noise, prior, prior[:, :3] @ (mean - point), max(spare, 1), clear
+            data, sight, slopes, noise, prior, prior[:, :3] @ (mean - point), max(spare, 1), clear, _MISMATCH
         )
         gradient, information = fit_among(problem, candidates, powers)
         posterior = np.linalg.inv(information + prior)

@@ -27,6 +27,7 @@ class Problem(NamedTuple):
         prior: The information (parameters, parameters) before this frame, and `pull` its gradient at zero.
         spare: How many samples the data has beyond the unknowns.
         clear: The |gain| that the line of sight has when nothing blocks it, if that is known.
+        mismatch: The share of the reflections' power that their signatures miss.
     """
 
     data: ComplexArray
@@ -37,6 +38,7 @@ class Problem(NamedTuple):
     pull: FloatArray
     spare: float
     clear: float = 0.0
+    mismatch: float = 0.0
 
 
 class Solution(NamedTuple):
@@ -99,7 +101,8 @@ def fit_among(problem: Problem, candidates: Candidates, powers: FloatArray) -> t
             own = np.clip(own * factor**_RATE, 0.01 * floor, 1)
         alive = np.flatnonzero(own * sizes > 1e-3)
         roots = (atoms[:, alive] * np.sqrt(own[alive])).astype(complex)
-        found = _solve(problem, np.linalg.inv(problem.noise + roots @ roots.conj().T))
+        stray = problem.mismatch * (own @ sizes) / len(atoms) * np.eye(len(atoms))
+        found = _solve(problem, np.linalg.inv(problem.noise + stray + roots @ roots.conj().T))
     powers[chosen] = own = own + _MEMORY * np.maximum(old - own, 0)
     if own @ sizes < 1:
         powers[:] = 0
