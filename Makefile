@@ -10,11 +10,12 @@ LOWEST := .venv/lowest
 .PHONY: demo test test-lowest peers
 
 demo: .venv/installed
-	$(BIN)/risenv evaluate geometric x2track centre --episodes 100 --out demo/results \
-		--env RISTrack --env RISTrack-Noisy --env RISTrack-Unsynced
+	$(BIN)/risenv evaluate bayes omp-kalman centre --episodes 50 --out demo/results --env RISSense
+	$(BIN)/risenv evaluate geometric x2track centre --episodes 50 --out demo/results \
+		--env RISTrack --env RISTrack-Unsynced
 	$(BIN)/risenv evaluate radiomap mmhsa-ar centre --episodes 50 --out demo/results --env DMATrack
 	$(BIN)/risenv leaderboard demo/results --out demo/board
-	$(BIN)/risenv render geometric --env RISTrack --out demo/track.gif
+	$(BIN)/risenv render bayes --env RISSense --out demo/track.gif
 
 test: .venv/installed-dev
 	$(BIN)/ruff check

@@ -121,3 +121,12 @@ class Bayes:
 
     def covariance(self) -> FloatArray:
         return self._covariance.copy()
+
+    def places(self) -> tuple[FloatArray, FloatArray]:
+        """The belief, for pictures: points (n, 3) in metres, and the probability (n,) of each."""
+        model, belief = self._model, self.belief
+        points = np.vstack([model.cells.points, model.points(belief.hypotheses.moments[0])])
+        chances = np.append(
+            model.cells.shares * np.exp(belief.cells + belief.lost), np.exp(belief.hypotheses.weight)
+        )
+        return model.site.area.centre + points, chances
