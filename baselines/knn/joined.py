@@ -8,7 +8,7 @@ import numpy as np
 from baselines.knn.database import NEIGHBOURS
 from risenv.arrays import FloatArray
 from risenv.evaluation.protocols import TrainingData
-from trackers.fingerprints import Stored, Views, Walks, evidence, tuning_sets
+from trackers.fingerprints import Stored, Views, Walks, evidence, tuning_sets, unit
 
 _FLOOR = 0.01
 
@@ -23,7 +23,7 @@ class Joined(Stored):
 
     def prepare(self, arrays: Mapping[str, np.ndarray]) -> None:
         self.places, self.neighbours = arrays["places"], int(arrays["neighbours"])
-        self._entries = {name: arrays[f"entries/{name}"] for name in self.metrics}
+        self._entries = {name: unit(arrays[f"entries/{name}"]) for name in self.metrics}
 
     def fit(self, data: TrainingData, most: int, neighbours: int | None) -> None:
         frequencies = {name: stream.frequencies for name, stream in data.site.streams.items()}

@@ -92,6 +92,16 @@ def test_by_default_measured_csi_is_tracked_and_its_weights_come_back(name, site
         tracker.reset(risenv.load_site(record(site_file, tmp_path / "amplitudes.h5", abs)))
 
 
+def test_two_signal_strengths_alone_follow_a_lap(site_file, tmp_path):
+    one = {"subcarriers": 1, "receivers.a.antennas": 1, "receivers.b.antennas": 1}
+    site, path = risenv.load_site(site_file, {"bands.wifi": one}), tmp_path / "lab.h5"
+    csi = {name: 1 / np.linalg.norm(WALK - stream.ports, axis=1) for name, stream in site.streams.items()}
+    risenv.write_recording(path, csi, TIME, site, WALK, split=SPLIT)
+    (result,) = risenv.evaluate(risenv.train("radiomap", path, options={"method": "survey"}), path)
+    assert result.score < 0.02  # a step's length
+    assert result.metrics["inside_share"] >= 0.9
+
+
 def test_each_view_is_blind_to_what_it_says(site_file):
     site, rng = risenv.load_site(site_file), np.random.default_rng(0)
     views = Views(Layout.of(site), {name: stream.frequencies for name, stream in site.streams.items()})

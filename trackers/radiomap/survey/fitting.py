@@ -95,7 +95,7 @@ def _choose_shapes(
         for length, noise in product(_LENGTHS, _NOISES):
             products = np.vecdot(kriging.expect(reference.vectors[name], gap * length, noise), vectors)
             alike = np.abs(products) ** 2 if np.iscomplexobj(products) else products
-            misfits[gap * length, noise] = np.maximum(1 - alike, 1e-3)
+            misfits[gap * length, noise] = np.maximum(1 - alike, 1e-5)
         shapes[name] = min(misfits, key=lambda shape: np.log(misfits[shape]).mean())
         floors[name] = float(np.median(misfits[shapes[name]])) / 2
     return shapes, floors

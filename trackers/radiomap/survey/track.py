@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from risenv.arrays import FloatArray, Observation
-from trackers.fingerprints import Stored, evidence
+from trackers.fingerprints import Stored, evidence, unit
 from trackers.radiomap.survey.chain import Chain, Motion, normalised
 
 
@@ -24,7 +24,7 @@ class Survey(Stored):
 
     def prepare(self, arrays: Mapping[str, np.ndarray]) -> None:
         self.cells, self.prior, self.noise = arrays["cells"], arrays["prior"], arrays["noise"]
-        self.templates = {name: arrays[f"templates/{name}"] for name in self.metrics}
+        self.templates = {name: unit(arrays[f"templates/{name}"]) for name in self.metrics}  # after rounding
         self.levels = {name: arrays[f"levels/{name}"].tolist() for name in self.metrics}
         size, self.bandwidth, self.inflation, *motion = arrays["settings"].tolist()
         self.chain = Chain(self.cells, size, arrays["moves"], Motion(*motion))
