@@ -137,7 +137,7 @@ class Layout(BaseModel, frozen=True):
                         f"{_OTHER_SITE} they read {name} with {what} of {wanted:.4g}, and here it is "
                         f"{found:.4g}. Train or adapt them on this one."
                     )
-            if len({survey.codebook, _survey(site, name).codebook} - {None}) > 1:
+            if survey.codebook not in (None, _survey(site, name).codebook):
                 raise RisenvError(f"{_OTHER_SITE} they read {name} through another codebook.")
         shift, area = self.shift(site), self.area
         apart = np.maximum(site.area.low - (area.high + shift), area.low + shift - site.area.high)

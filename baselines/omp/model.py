@@ -127,7 +127,7 @@ def _angle_errors(site: Site, aperture: Aperture) -> FloatArray:
     """The deviations (2,) of the phase steps that misplaced hardware and antennas' phase offsets cause."""
     stated, counts = site.tolerances, np.array(aperture.offsets.shape[:2])
     turned = math.hypot(
-        math.radians(stated.tilt_error_deg), stated.position_error / max(np.linalg.norm(aperture.centre), 1.0)
+        math.radians(stated.tilt_error_deg), stated.position_error / max(math.hypot(*aperture.centre), 1.0)
     )
     offsets = math.radians(stated.antenna_phase_deg) * (not aperture.is_surface) * (counts > 1)
     slopes = offsets * np.sqrt(12 / counts.prod() / np.maximum(counts**2 - 1, 1))  # of a line through them

@@ -77,7 +77,7 @@ def merge(base: Table, layer: Table) -> Table:
     for name, band in base["bands"].items():
         if lookup(layer, f"bands.{name}.receiver.kind") == "dma":
             band.update(surfaces={}, direct=True)
-    if "splits" in layer or new_scene:
+    if "splits" in layer:
         base["splits"] = None  # shares add up to 1, so they come whole
     return _merge_tables(base, layer, "")
 

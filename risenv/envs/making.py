@@ -1,5 +1,6 @@
 """The environment of whatever a user names."""
 
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
@@ -8,7 +9,7 @@ from risenv.envs.steering import SteeringEnv
 from risenv.envs.tracking import TrackingEnv
 from risenv.episodes.sources import EnvLike, Overrides, open_source
 
-_BY_TASK = {"tracking": TrackingEnv, "steering": SteeringEnv}
+_BY_TASK: dict[str, Callable[..., gym.Env[Any, Any]]] = {"tracking": TrackingEnv, "steering": SteeringEnv}
 
 
 def make_env(

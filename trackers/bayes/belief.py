@@ -35,7 +35,7 @@ class Belief:
     def __init__(self, model: Model) -> None:
         self.model, self.gains = model, dict.fromkeys(model.links, model.gain)
         self.hypotheses = model.motion.born(np.empty((0, len(model.basis))), np.empty(0))
-        self.reflections = {
+        self.reflections: dict[Link, FloatArray] = {
             link: np.zeros(len(each.points)) for link, each in (model.reflectors | model.echoes).items()
         }
         self.doubting, self._weak, self._clear, self._clear_frames = False, 0, True, 0

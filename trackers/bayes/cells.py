@@ -39,7 +39,8 @@ class Cells:
     def peaks(self, weights: FloatArray, most: int, depth: float) -> list[int]:
         """The heaviest cells that are not neighbours, down to `depth` nats below the first."""
         order = np.argsort(-weights)[: 30 * most]
-        order, found = order[weights[order] > weights[order[0]] - depth], []
+        order = order[weights[order] > weights[order[0]] - depth]
+        found: list[int] = []
         while len(order) and len(found) < most:
             found.append(order[0])
             order = order[~self.near(order[0], order)]

@@ -103,7 +103,8 @@ class Listener:
         )
         self._evm = 0.0 if site.tolerances.evm_db is None else 10 ** (site.tolerances.evm_db / 10)
         self._site, self._origin = site, site.area.centre + stream.ue_offsets.mean(0) * site.orientation_known
-        self.direct, self.surfaces = None, []
+        self.direct: Link | None = None
+        self.surfaces: list[Link] = []
         if stream.kind == "direct" or (self.pilots and self.pilots.direct):
             self.direct = self._link(stream.ports, None, None)
         if self.pilots:
@@ -117,7 +118,7 @@ class Listener:
             turns = lengths[..., None] * stream.frequencies / SPEED_OF_LIGHT
             self._combiner = np.exp(2j * np.pi * turns).astype(np.complex64) / len(stream.ports) ** 0.5
             self.surfaces[0].level *= len(stream.ports) ** 0.5
-        self.links = [self.direct] * (self.direct is not None) + self.surfaces
+        self.links = ([self.direct] if self.direct else []) + self.surfaces
         self._resolvers = [self._resolver(links) for links in (self.links[:1], self.surfaces or self.links)]
         self.resolver = self._resolvers[0]
 
@@ -166,7 +167,7 @@ class Listener:
         resolver = self._resolvers[1]
         if coefficients is not None:
             taps = resolver(frame.reshape(antennas, -1, subcarriers), noise)
-            weighed = [
+            weighed: list[tuple[Link, ComplexArray]] = [
                 (link, (link.onward[:, None] * coefficients[:, link.span]).reshape(ports * count, -1).T)
                 for link in self.surfaces
             ]

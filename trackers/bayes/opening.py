@@ -41,7 +41,7 @@ def tell_apart(
         overlap *= slope
         gain = slope.sum(axis=1)[:, None] * heard - overlap @ unit
         gain += (
-            np.vecdot(slope, explained, axis=0)[:, None] * unit - (heard.conj().T @ overlap).conj().T
+            np.vecdot(slope.T, explained.T)[:, None] * unit - (heard.conj().T @ overlap).conj().T
         ) / np.sqrt(energy)[:, None]
         uphill = (patterns.conj() * (gain.T @ conjugates)).imag
         mean, square = 0.8 * mean + 0.2 * uphill, 0.95 * square + 0.05 * uphill**2

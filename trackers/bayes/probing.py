@@ -77,7 +77,7 @@ class Designer:
         for _ in range(3):
             patterns = _unit((heard * pull) @ waves.conj())
             heard = patterns @ waves.T
-            energy = np.vecdot(heard, heard, axis=0).real
+            energy = np.vecdot(heard.T, heard.T).real
             heard, pull = heard / np.sqrt(energy) + 0.3 * _unit(heard), pull * (energy.mean() / energy) ** 0.4
         return patterns
 
@@ -114,7 +114,10 @@ class Designer:
         if len(beams) == 1:
             return beams[0][1]
         return np.angle(
-            sum(np.float32(share**0.3) * (np.cos(phases) + 1j * np.sin(phases)) for share, phases in beams)
+            np.sum(
+                [np.float32(share**0.3) * (np.cos(phases) + 1j * np.sin(phases)) for share, phases in beams],
+                axis=0,
+            )
         )
 
     def _follow(self, point: FloatArray, doubt: FloatArray, belief: Belief, turn: int) -> FloatArray:

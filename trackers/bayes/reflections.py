@@ -128,6 +128,7 @@ class Reflectors:
                 turn = self._rays - ray
                 excess = np.where(np.vecdot(turn @ aperture.spread, turn) < _NEIGHBOURHOOD**2, excess, np.inf)
             chosen = np.flatnonzero(excess <= max(_REACH * resolver.resolution, excess.min()))
+            signatures: ComplexArray
             if heard.weights is None:
                 signatures = weights.T @ aperture.waves(self.points[chosen])[:, 0].T
             else:
@@ -177,8 +178,8 @@ class Echoes:
         """The line of sight's length in metres and its variance, near one that is `expected` with a
         `variance`."""
         resolver, taps, length = self._resolver, heard.taps, expected
-        beyond = (taps.lengths[: len(taps.paths)] - expected) % resolver.period
-        beyond = np.flatnonzero((beyond > self.points[-1]) & (beyond < resolver.period / 2))
+        excess = (taps.lengths[: len(taps.paths)] - expected) % resolver.period
+        beyond = np.flatnonzero((excess > self.points[-1]) & (excess < resolver.period / 2))
         frame = taps.frame - taps.paths[beyond].T @ resolver.ramps(taps.lengths[beyond])
         powers[:] = np.convolve(powers, [_DRIFT, 1 - 2 * _DRIFT, _DRIFT], "same")
         sight, slopes = self._basis.sum(axis=0), resolver.slopes[None] * 1j @ self._basis

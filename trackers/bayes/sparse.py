@@ -73,7 +73,7 @@ def _solve(problem: Problem, precision: ComplexArray | FloatArray) -> Solution:
     left = data - gains[:, None] * (posterior @ (gradient + problem.pull) @ slopes)
     innovation = precision @ left.T
     spread = precision - whitened @ (posterior * (total / len(data))) @ whitened.conj().T
-    return Solution(gradient, information, innovation, spread, np.vdot(left.T, innovation).real)
+    return Solution(gradient, information, innovation, spread, float(np.vdot(left.T, innovation).real))
 
 
 def fit_among(problem: Problem, candidates: Candidates, powers: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -87,22 +87,23 @@ def fit_among(problem: Problem, candidates: Candidates, powers: FloatArray) -> t
     energy = np.vdot(problem.sight, problem.sight).real
     gain = np.linalg.norm(problem.data @ problem.sight.conj()) / (energy * len(problem.data) ** 0.5)
     atoms *= max(float(gain), problem.clear)  # what blocks the line of sight leaves the reflections
-    sizes = np.vecdot(atoms, atoms, axis=0).real + 1e-30
+    sizes = np.vecdot(atoms.T, atoms.T).real + 1e-30
     floor = _START * shares / (shares @ sizes)
     old = own = np.maximum(powers[chosen], floor)
     for _ in range(_ROUNDS + 1):
         if found is not None:
             seen = found.innovation.T.conj().astype(np.complex64) @ atoms
             expected = np.maximum(
-                np.vecdot(atoms, found.spread.astype(np.complex64) @ atoms, axis=0).real, 1e-20
+                np.vecdot(atoms.T, (found.spread.astype(np.complex64) @ atoms).T).real, 1e-20
             )
-            surprise = np.vecdot(seen, seen, axis=0).real / (len(seen) * expected)
+            surprise = np.vecdot(seen.T, seen.T).real / (len(seen) * expected)
             factor = np.minimum((surprise + 0.2) / (_NEEDED + 0.2), 100)
             own = np.clip(own * factor**_RATE, 0.01 * floor, 1)
         alive = np.flatnonzero(own * sizes > 1e-3)
         roots = (atoms[:, alive] * np.sqrt(own[alive])).astype(complex)
         stray = problem.mismatch * (own @ sizes) / len(atoms) * np.eye(len(atoms))
         found = _solve(problem, np.linalg.inv(problem.noise + stray + roots @ roots.conj().T))
+    assert found is not None
     powers[chosen] = own = own + _MEMORY * np.maximum(old - own, 0)
     if own @ sizes < 1:
         powers[:] = 0

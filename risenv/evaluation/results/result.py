@@ -154,6 +154,8 @@ class Result:
         timed = np.count_nonzero(~np.isnan(self.seconds)[self.steps["episode"]])
         pace = 1e3 * float(np.nansum(self.seconds) / timed) if timed else np.nan
         timing = {"steps": len(self.steps["episode"]), "ms_per_step": pace}
+        if floor := self.configuration.get("recording", {}).get("uncovered"):
+            timing["new_floor_share"] = floor["share"]
         return load_task(self.task).metrics(self.steps, self.headline) | timing
 
     def resized(self, episodes: int, problem: Problem | None = None) -> "Result":
