@@ -67,18 +67,21 @@ class Locator(nn.Module):
     def calibrate(self, site: Site, channels: StillChannels) -> None:
         reflected = channels.elements.square().sum((1, 2)).mean() + 1
         self.level.copy_(channels.direct.mean(0))
-        self.size.copy_(torch.stack([reflected + channels.direct.var(0).sum(), reflected]).sqrt())
-        self.spread.copy_(channels.truth.std(0).clamp(min=1e-3))
+        self.size.copy_(
+            torch.stack([reflected + channels.direct.var(0, correction=0).sum(), reflected]).sqrt()
+        )
+        self.spread.copy_(channels.truth.std(0, correction=0).clamp(min=1e-3))
         if self.templates is None:
             return
         aperture = Aperture(len(self.spread))
         aperture.calibrate(site.pilots[self.setup.band], site.area)
         slopes = aperture.slopes(channels.truth)
-        metres = channels.truth * (slopes.std(0).norm() / self.spread.norm() / 3)
+        breadth = slopes.std(0, correction=0).norm()
+        metres = channels.truth * (breadth / self.spread.norm() / 3)
         self.templates.calibrate(channels, torch.cat([slopes, metres], 1), self.setup.pilots)
         # Templates of near places start with like weights, so that few steps teach each of them.
         places = self.templates.places / self.spread
-        waves = 4 * aperture.slopes(self.templates.places) / slopes.std(0).norm().clamp(min=1)
+        waves = 4 * aperture.slopes(self.templates.places) / breadth.clamp(min=1)
         smooth = torch.cat([places, waves.cos(), waves.sin()], 1)
         self.read_belief.weight.copy_(0.5 * torch.randn(len(self.clock[0]), smooth.shape[1]) @ smooth.T)
 
@@ -111,7 +114,7 @@ class Locator(nn.Module):
             features = features + self.read_belief(belief)
         memory = self.cell(features, state.memory)
         offset = self.place(memory.summary) * self.spread
-        if self.templates is not None:
+        if self.templates is not None and belief is not None:
             offset = belief @ self.templates.places + 0.2 * offset
         return State(
             state.frame + 1, offset, self._patterns(state.frame + 1, memory, belief), memory, mean, residuals
@@ -156,13 +159,12 @@ class Locator(nn.Module):
         errors = (torch.stack([state.offset for state in states]) - channels.truth).square().sum(2)
         by_frame = scaled(errors, 0.5 + done / 2)
         loss = by_frame[-1] + 0.01 * by_frame[:-1].sum()
-        if self.templates is None or not self.codebook.requires_grad:
+        residuals = states[-1].residuals
+        if self.templates is None or residuals is None or not self.codebook.requires_grad:
             return loss
         # A rare, large error gives a rare, large gradient. A blunted belief shows each near miss instead.
         last, heard = self.setup.frames - 1, self.setup.frames * self.setup.pilots
-        blunted = (_BLUNTING * self.templates.scores(states[-1].residuals, last, heard, learn=False)).softmax(
-            1
-        )
+        blunted = (_BLUNTING * self.templates.scores(residuals, last, heard, learn=False)).softmax(1)
         places = self.templates.places
         risk = blunted @ places.square().sum(1) + (
             channels.truth * (channels.truth - 2 * blunted @ places)

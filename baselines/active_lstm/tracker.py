@@ -1,6 +1,7 @@
 """The tracker: a recurrent network that chooses each frame's patterns from the pilots so far."""
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,7 +19,7 @@ from trackers.frames import Axes
 from trackers.layout import Layout
 from trackers.training import NetworkLearner
 
-_LEAST_EPISODES = 3
+_LEAST_EPISODES = 2  # one is held out
 
 
 class ActiveLSTM(NetworkLearner[ActiveLSTMOptions, Locator | Follower]):
@@ -80,7 +81,7 @@ class ActiveLSTM(NetworkLearner[ActiveLSTMOptions, Locator | Follower]):
         self._gain = stream.scale / setup.noise
         self._offsets: list[FloatArray] = []
         with torch.inference_mode():
-            self._state = self.network.start(1)
+            self._state: Any = self.network.start(1)  # each network has its own
 
     @torch.inference_mode()
     def probe(self) -> dict[str, FloatArray]:
