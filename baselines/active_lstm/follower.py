@@ -17,6 +17,7 @@ _HALF_BEAM = 1.5  # as a slope
 _LEAST_SCALE = 0.005
 _TAPS = (0, -2, 2)  # about the strongest, in halves of the delay resolution
 _OPENING_WIDTH = 160
+_FULL_CELL = 3.0  # the LSTM has no tanh to bound it over a long episode
 
 
 class State(NamedTuple):
@@ -124,7 +125,8 @@ class Follower(nn.Module):
 
     def _sides(self, state: State) -> list[Tensor]:
         """The phases that each row and each column adds to `focus`; (episodes, pilots, rows or columns)."""
-        shapes = self.shape(state.memory.summary) if state.frame else self.first_shapes[None]
+        # A gradient round the loop from memory to beams to memory explodes over a long run.
+        shapes = self.shape(state.memory.summary.detach()) if state.frame else self.first_shapes[None]
         shapes = (
             shapes.view(len(shapes), -1, 2, _DEGREE) * (state.scale.detach() + _HALF_BEAM)[:, None, :, None]
         )
@@ -141,13 +143,18 @@ class Follower(nn.Module):
         """Take in complex pilots (episodes, pilots, subcarriers)."""
         # Each frame learns to mend the estimate that it was given: gradients pass through the memory alone.
         slopes, unit = state.slopes.detach(), state.scale.detach() + _HALF_BEAM
+        memory = state.memory._replace(cell=state.memory.cell.clamp(-_FULL_CELL, _FULL_CELL))
         if state.frame and self.active:
-            known = (slopes - self.middle) / self.spread, state.scale.detach().log() / 2 + 1, 3 * state.move
-            memory = self.cell(self.read(torch.cat([invariants(pilots), *known], 1)), state.memory)
+            known = (
+                (slopes - self.middle) / self.spread,
+                state.scale.detach().log() / 2 + 1,
+                (3 * state.move).tanh(),
+            )
+            memory = self.cell(self.read(torch.cat([invariants(pilots), *known], 1)), memory)
             move, doubt = self.place(memory.summary).chunk(2, 1)
         else:
             slopes, unit = self.middle, self.spread + _HALF_BEAM
-            memory = self.cell(self.opening(invariants(pilots)), state.memory)
+            memory = self.cell(self.opening(invariants(pilots)), memory)
             move, doubt = self.place_first(memory.summary).chunk(2, 1)
         slopes = (slopes + unit * move).clamp(-self.aperture.steepest, self.aperture.steepest)
         scale = _LEAST_SCALE + self.spread * (2 * doubt - 2).sigmoid()
