@@ -188,3 +188,9 @@ def test_the_origin_does_not_matter(tiny, env, config, points):
     moved = config | dict(zip(keys, (points + shift).tolist(), strict=True))
     here, there = (played(tiny[env], env, 1, each)["online"] for each in (config, moved))
     np.testing.assert_allclose(there - shift, here, atol=1e-2)
+
+
+def test_the_shipped_weights_locate_the_ue_about_as_well_as_the_notebook():
+    steps = played(risenv.make_tracker(f"active-lstm@{RICIAN}"), RICIAN, 100)
+    errors = np.linalg.norm(steps["smoothed"] - steps["truth"], axis=2)
+    assert errors.mean() < 1.51  # its RMSE, which bounds the mean: 100 episodes are too few for an RMSE
