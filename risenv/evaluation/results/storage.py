@@ -1,6 +1,7 @@
 """Result files: a NumPy archive of the steps, with a JSON header. Reading never unpickles."""
 
 import hashlib
+import io
 import json
 import re
 import zipfile
@@ -54,8 +55,10 @@ def write_result(result: Result, folder: Path, name: str | None = None) -> None:
     header = _Header(**{name: getattr(result, name) for name in _Header.model_fields})
     text = json.dumps({"format": FORMAT, **header.model_dump()})
     arrays: dict[str, Any] = {f"steps.{name}": column for name, column in result.steps.items()}
+    archive = io.BytesIO()  # on a full disk NumPy 2.0 leaves its archive open, which then prints a traceback
+    np.savez(archive, header=np.frombuffer(text.encode(), np.uint8), seconds=result.seconds, **arrays)
     with atomic(folder / (name or file_name(result))) as scratch:
-        np.savez(scratch, header=np.frombuffer(text.encode(), np.uint8), seconds=result.seconds, **arrays)
+        scratch.write_bytes(archive.getbuffer())
 
 
 def read_result(path: Path) -> Result:

@@ -78,12 +78,12 @@ def test_wrong_contents_are_refused(path, change, message):
 
 
 KILLED_WHILE_WRITING = """
-import os, pathlib, sys, numpy, risenv
+import os, pathlib, sys, risenv
 from risenv.evaluation.results.storage import write_result
-def spill(path, **arrays):
-    path.write_bytes(b"PK half")
+def spill(path, data):
+    path.write_text("PK half")
     os._exit(9)
-numpy.savez = spill
+pathlib.Path.write_bytes = spill
 write_result(risenv.load_results(sys.argv[1])[0], pathlib.Path(sys.argv[1]))
 """
 
