@@ -63,6 +63,14 @@ def test_it_keeps_the_protocol_and_reloads_to_the_same_estimates(name, tmp_path)
     assert error(risenv.make_tracker(name, weights=tmp_path / "weights")) == error(trained(name))
 
 
+@pytest.mark.parametrize(("name", "stage"), [("mmhsa-kalman", "kalman"), ("radiomap", "motion")])
+def test_the_filter_keeps_the_noise_of_training(name, stage):
+    quiet, loud = (risenv.load_site("DMATrack", SMALL_DMA | {"noise.snr_db": snr}) for snr in (10, -10))
+    motion = getattr(trained(name).network, stage)
+    assert motion.noise_ratio(held_out().site) == pytest.approx(1)
+    assert motion.noise_ratio(loud) == pytest.approx(100 * motion.noise_ratio(quiet))
+
+
 @every_learner
 def test_a_seed_reproduces(name):
     assert error(train(name, seed=3)) == error(train(name, seed=3))

@@ -49,8 +49,9 @@ def test_the_example_prints_scores_and_draws(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["radiomap", "mmhsa-kalman"])
-def test_the_95_percent_region_holds_about_that(name):
-    data, tracker, inside = risenv.dataset("DMATrack", "adapt", 12), risenv.make_tracker(name), []
+@pytest.mark.parametrize("env", ["DMATrack", "DMATrack-Lossy", "DMATrack-Noisy"])
+def test_the_95_percent_region_holds_about_that(name, env):
+    data, tracker, inside = risenv.dataset(env, "adapt", 20), risenv.make_tracker(f"{name}@DMATrack"), []
     for episode in data:
         tracker.reset(data.site)
         for obs, truth in zip(episode.observations(), episode.position, strict=True):

@@ -10,7 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from risenv.arrays import FloatArray
+from risenv.files import PathLike
+from risenv.site import Site
 from trackers.filtering.recursion import Gaussian, advance
+from trackers.filtering.widening import Widening, noise_level, recorded_noise_level
 
 _LOG_LIMIT = 9.0
 COVERAGE = 0.95
@@ -43,11 +46,13 @@ class MotionFilter(nn.Module):
         levels: Logarithms, in those units: of a factor on the fixes' spread, of the odds of leaving a
             manoeuvre, of each derivative's first standard deviation, and of each manoeuvre's two noises.
         inflation: What the filter's covariance is multiplied by, so that its 95% region holds 95%.
+        noise: The `noise_level` of the site that it was fitted on, or 0 if that is not known.
     """
 
     units: Tensor
     levels: Tensor
     inflation: Tensor
+    noise: Tensor
 
     def __init__(self, axes: int, radius: float, *, order: int, manoeuvres: int) -> None:
         super().__init__()
@@ -57,10 +62,25 @@ class MotionFilter(nn.Module):
         self.register_buffer("units", torch.ones(2, dtype=torch.float64))
         self.register_buffer("levels", torch.tensor(levels, dtype=torch.float64))
         self.register_buffer("inflation", torch.ones((), dtype=torch.float64))
+        self.register_buffer("noise", torch.zeros((), dtype=torch.float64))
 
     def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
         state.setdefault(f"{prefix}inflation", torch.ones(()))  # the first release's files have none
+        state.setdefault(f"{prefix}noise", torch.zeros(()))
         super()._load_from_state_dict(state, prefix, *rest)
+
+    def note_noise(self, site: Site) -> None:
+        self.noise.fill_(noise_level(site))
+
+    def recall_noise(self, weights: PathLike) -> None:
+        """Where the file that it was loaded from holds no `noise`, take it from the record of training."""
+        if not self.noise:
+            self.noise.fill_(recorded_noise_level(weights))
+
+    def noise_ratio(self, site: Site) -> float:
+        """A site's noise variance over that of training; 1 unless both are known."""
+        now, then = noise_level(site), self.noise.item()
+        return now / then if now > 0 and then > 0 else 1.0
 
     def fit(self, elapsed: FloatArray, fixes: Fixes, truth: FloatArray, updates: int) -> float:
         """Minimise the online error on tracks laid end to end, as in `Runs`; `calibrate`, and return it."""
@@ -108,25 +128,29 @@ class _Recursion:
         self._model = (initial, deviations[motion.order - 1 :].reshape(count, 2) ** 2, switching)
         self._states = (np.empty(count), np.empty((count, size)), np.empty((count, size, size)))
 
-    def run(self, elapsed: FloatArray, fixes: Fixes) -> tuple[Gaussian, Gaussian]:
-        """Each step's prediction, and its posterior."""
+    def run(self, elapsed: FloatArray, fixes: Fixes) -> tuple[Gaussian, Gaussian, FloatArray]:
+        """Each step's prediction, its posterior, and its normalised innovation squared."""
         log_weight, mean, root = (np.array(part, np.float64, order="C") for part in fixes)
         moments = advance(
             *self._states, elapsed / self._seconds, log_weight, mean, root / self._spread, *self._model
         )
-        return Gaussian(*moments[:2]), Gaussian(*moments[2:])
+        return Gaussian(*moments[:2]), Gaussian(*moments[2:4]), moments[4]
 
 
 class FilteredTrack:
     """One period of one UE.
+
+    Args:
+        noise_ratio: As the filter gives it for the site. It changes the covariance, and no estimate.
 
     Attributes:
         offset: The latest estimate, shape (axes,).
         covariance: Of that estimate, in m², shape (axes, axes).
     """
 
-    def __init__(self, motion: MotionFilter) -> None:
+    def __init__(self, motion: MotionFilter, noise_ratio: float = 1.0) -> None:
         self._motion, self._online, self._inflation = motion, _Recursion(motion), motion.inflation.item()
+        self._widening = Widening(noise_ratio)
         self._times: list[float] = []
         self._fixes: list[Fixes] = []
         self.offset: FloatArray = np.zeros(motion.axes)
@@ -135,9 +159,11 @@ class FilteredTrack:
     def add(self, time: float, fix: Fixes) -> None:
         """Take in the fix of one step."""
         axes, elapsed = self._motion.axes, np.array([time - self._times[-1] if self._times else np.nan])
-        mean, covariance = self._online.run(elapsed, fix)[1]
-        position = covariance[0, :axes, :axes]
-        self.offset, self.covariance = mean[0, :axes], (position + position.T) * (self._inflation / 2)
+        _, (mean, covariance), nis = self._online.run(elapsed, fix)
+        if self._times:  # the first fix has no prediction to miss
+            self._widening.add(nis.item() / self._inflation)
+        position, factor = covariance[0, :axes, :axes], self._inflation * self._widening.factor
+        self.offset, self.covariance = mean[0, :axes], (position + position.T) * (factor / 2)
         self._times.append(time)
         self._fixes.append(fix)
 

@@ -60,6 +60,14 @@ def _merge(weights: FloatArray, stack: Gaussian, merged: Gaussian) -> None:
 
 
 @_helper
+def _weighted_sum(weights: FloatArray, values: FloatArray) -> float:
+    total = 0.0
+    for index in range(len(weights)):
+        total += weights[index] * values[index]
+    return total
+
+
+@_helper
 def _normalise(scores: FloatArray) -> float:
     """Turn log weights into weights that sum to one, and return the log of their sum."""
     top, total = -math.inf, 0.0
@@ -115,15 +123,17 @@ def _add_process_noise(state: Gaussian, axes: int, time: float, along: float, ac
 
 
 @_helper
-def _update(state: Gaussian, fix: FloatArray, root: FloatArray, cross_covariance: FloatArray) -> float:
-    """Condition the state on one component of a fix, and return its log-likelihood, less a constant.
+def _update(
+    state: Gaussian, fix: FloatArray, root: FloatArray, cross_covariance: FloatArray
+) -> tuple[float, float]:
+    """Condition on one component of a fix. Return its log-likelihood, less a constant, and Σ y² / S.
 
     Each column h of the root measures one whitened coordinate of the fix z, so nothing is inverted:
     the innovation is y = hᵀ(z − x), its covariance S = hᵀ P h + 1, the Kalman gain K = P h / S,
     and then x ← x + K y and P ← P − K S Kᵀ.
     """
     mean, covariance = state
-    size, axes, log_likelihood = len(mean), len(fix), 0.0
+    size, axes, log_likelihood, squares = len(mean), len(fix), 0.0, 0.0
     for white in range(axes):
         for row in range(size):
             cross_covariance[row] = 0.0
@@ -140,7 +150,8 @@ def _update(state: Gaussian, fix: FloatArray, root: FloatArray, cross_covariance
                 covariance[row, column] -= kalman_gain * cross_covariance[column]
         log_likelihood += math.log(root[white, white] ** 2 / innovation_covariance) / 2
         log_likelihood -= innovation**2 / innovation_covariance / 2
-    return log_likelihood
+        squares += innovation**2 / innovation_covariance
+    return log_likelihood, squares
 
 
 @compiled
@@ -155,8 +166,10 @@ def advance(
     initial_covariance: FloatArray,
     process_noise: FloatArray,
     switching: FloatArray,
-) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
+) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray, FloatArray]:
     """Take in fixes. Return the means and covariances of each step's prediction, then of its posterior.
+
+    Last comes each step's normalised innovation squared (NIS) per axis: one on average, if the model holds.
 
     Args:
         probabilities: Of the manoeuvres. Changed in place, as are their `means` and `covariances`.
@@ -171,6 +184,7 @@ def advance(
     predictions, posteriors = _empty(manoeuvres, size), _empty(components, size)
     chances, mixing = np.empty(manoeuvres), np.empty(manoeuvres)
     scores, scratch = np.empty(components), np.empty(size)
+    squares, mean_squares, nis = np.empty(components), np.empty(manoeuvres), np.empty(steps)
     for step in range(steps):
         for new in range(manoeuvres):
             prediction = _at(predictions, new)
@@ -192,9 +206,12 @@ def advance(
             for k in range(components):
                 posterior = _at(posteriors, k)
                 _copy(_at(predictions, new), posterior)
-                scores[k] = log_weight[step, k] + _update(posterior, fixes[step, k], root[step, k], scratch)
+                log_likelihood, squares[k] = _update(posterior, fixes[step, k], root[step, k], scratch)
+                scores[k] = log_weight[step, k] + log_likelihood
             probabilities[new] = math.log(chances[new]) + _normalise(scores)
             _merge(scores, posteriors, _at(states, new))
+            mean_squares[new] = _weighted_sum(scores, squares)
         _normalise(probabilities)
         _merge(probabilities, states, _at(filtered, step))
-    return predicted.mean, predicted.covariance, filtered.mean, filtered.covariance
+        nis[step] = _weighted_sum(probabilities, mean_squares) / axes
+    return predicted.mean, predicted.covariance, filtered.mean, filtered.covariance, nis

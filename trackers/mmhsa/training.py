@@ -85,6 +85,7 @@ def train_second_stages(stages: Stages, data: TrainingData, trainer: Trainer, up
     covariance = errors.T @ errors / len(errors) + 1e-8 * np.eye(stages.axes.count)
     stages.error_root.copy_(torch.from_numpy(np.linalg.cholesky(np.linalg.inv(covariance))))
     stages.kalman.fit(runs.elapsed, stages.as_fixes(offsets), runs.truth, updates)
+    stages.kalman.note_noise(data.site)
     if len(data.validation):
         calibrate_covariance(stages, data.validation)
 

@@ -8,6 +8,7 @@ from pydantic import Field
 from risenv.arrays import FloatArray, Observation
 from risenv.errors import Unsupported
 from risenv.evaluation.protocols import TrainingData
+from risenv.files import PathLike
 from risenv.site import Site
 from trackers.filtering import FilteredTrack, Fixes
 from trackers.frames import passes, streams_at
@@ -92,6 +93,11 @@ class RadioMap(NetworkLearner[RadioMapOptions, Stages | Survey]):
         train_motion(stages, data, options.filter_updates)
         self.keep(data.site, stages, trainer.history)
 
+    def load(self, path: PathLike) -> None:
+        super().load(path)
+        if isinstance(self.network, Stages):
+            self.network.motion.recall_noise(path)
+
     def reset(self, site: Site) -> None:
         self._placement = self.network.axes.on(site)
         network = self.network
@@ -99,7 +105,11 @@ class RadioMap(NetworkLearner[RadioMapOptions, Stages | Survey]):
         patterns = {site.streams[name].band: each for name, each in learned.items()}
         self._phases = {band: each().numpy(force=True) for band, each in patterns.items() if len(each.angles)}
         self._columns = [site.bands.index(band) for band in self._phases]
-        self._track = FilteredTrack(network.motion) if isinstance(network, Stages) else SurveyTrack(network)
+        self._track = (
+            FilteredTrack(network.motion, network.motion.noise_ratio(site))
+            if isinstance(network, Stages)
+            else SurveyTrack(network)
+        )
 
     @torch.inference_mode()
     def observe(self, obs: Observation) -> None:

@@ -115,3 +115,4 @@ def train_motion(stages: Stages, data: TrainingData, updates: int) -> None:
     runs = Runs.of(episodes, stages.axes, stages.locator.locate)
     fixes = Fixes(**{name: part.numpy() for name, part in runs.outputs.items()})
     stages.motion.fit(runs.elapsed, fixes, runs.truth, updates)
+    stages.motion.note_noise(data.site)

@@ -7,6 +7,7 @@ from scipy.linalg import expm
 from scipy.stats import chi2, multivariate_normal
 
 from trackers.filtering import FilteredTrack, Fixes, MotionFilter
+from trackers.filtering.widening import Widening
 
 
 def single(mean, covariance):
@@ -48,7 +49,7 @@ def test_one_manoeuvre_is_the_kalman_filter_and_its_smoother(axes, order):
     times, means, covariances = random_fixes(axes)
     track = FilteredTrack(isotropic(axes, order, [0.2]))
     state, spread = np.zeros(axes * order), np.diag(np.repeat([300.0, 30, 30][:order], axes) ** 2)
-    passed = []
+    passed, widening = [], Widening(1)
     for time, elapsed, mean, covariance in zip(
         times, np.diff(times, prepend=times[0]), means, covariances, strict=True
     ):
@@ -56,9 +57,14 @@ def test_one_manoeuvre_is_the_kalman_filter_and_its_smoother(axes, order):
         predicted = transition @ state, transition @ spread @ transition.T + noise
         passed.append((state, spread @ transition.T @ np.linalg.inv(predicted[1]), predicted[0]))
         state, spread = condition(*predicted, mean, covariance)
+        if time > times[0]:
+            innovation = mean - predicted[0][:axes]
+            widening.add(
+                innovation @ np.linalg.solve(predicted[1][:axes, :axes] + covariance, innovation) / axes
+            )
         track.add(time, single(mean, covariance))
         np.testing.assert_allclose(track.offset, state[:axes], atol=1e-7)
-        np.testing.assert_allclose(track.covariance, spread[:axes, :axes], atol=1e-7)
+        np.testing.assert_allclose(track.covariance, widening.factor * spread[:axes, :axes], atol=1e-7)
 
     smoothed = [state]  # Rauch, Tung and Striebel
     for state, gain, predicted in passed[:0:-1]:
@@ -124,6 +130,28 @@ def test_the_calibrated_region_holds_95_percent_of_new_tracks_though_the_fixes_u
             error = track.offset - truth[step]
             inside.append(error @ np.linalg.solve(track.covariance, error) < chi2.ppf(0.95, 2))
     assert np.mean(inside) == pytest.approx(0.95, abs=0.025)
+
+
+def test_fixes_that_worsen_unannounced_widen_the_region_and_stated_noise_moves_no_estimate():
+    rng, motion, inside = np.random.default_rng(0), isotropic(2, 2, [1e-3]), []
+    for _ in range(10):
+        track, warned = FilteredTrack(motion), FilteredTrack(motion, noise_ratio=9)
+        for time in range(200):
+            fix = single(time + rng.normal(0, 0.3, 2), 0.01 * np.eye(2))
+            track.add(time, fix)
+            warned.add(time, fix)
+            error = track.offset - time
+            inside.append(error @ np.linalg.solve(track.covariance, error) < chi2.ppf(0.95, 2))
+        assert warned.offset.tolist() == track.offset.tolist()
+    assert np.mean(inside) >= 0.9  # unwidened, 1 − 0.05 ** (1 / 9) = 28%
+
+
+def test_stated_noise_that_the_innovations_do_not_show_is_forgotten():
+    widening = Widening(100)
+    assert widening.factor > 50
+    for _ in range(200):
+        widening.add(0.9)
+    assert widening.factor == 1
 
 
 def test_levels_stored_without_an_inflation_load():
