@@ -194,3 +194,9 @@ def test_the_shipped_weights_locate_the_ue_about_as_well_as_the_notebook():
     steps = played(risenv.make_tracker(f"active-lstm@{RICIAN}"), RICIAN, 100)
     errors = np.linalg.norm(steps["smoothed"] - steps["truth"], axis=2)
     assert errors.mean() < 1.51  # its RMSE, which bounds the mean: 100 episodes are too few for an RMSE
+
+
+def test_the_shipped_weights_follow_the_ue_within_a_beam():
+    steps = played(risenv.make_tracker("active-lstm@RISSense"), "RISSense", 4)
+    errors = np.linalg.norm(steps["online"] - steps["truth"], axis=2)
+    assert np.median(errors) < 0.1  # a third of the 0.3 m that a beam is wide at 6 m, the nearest range
