@@ -16,8 +16,10 @@ from risenv.site import Site
 
 
 class ElementStream:
-    """Attributes:
-    size: How many rays one position takes.
+    """A per-element or direct stream, as the bound sees it.
+
+    Attributes:
+        size: How many rays one position takes.
     """
 
     def __init__(self, site: Site, world: World | None, name: str) -> None:

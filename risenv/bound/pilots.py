@@ -48,8 +48,10 @@ class _Term(NamedTuple):
 
 
 class PilotStream:
-    """Attributes:
-    size: About how many numbers one position takes.
+    """A stream of pilots, as the bound sees it.
+
+    Attributes:
+        size: About how many numbers one position takes.
     """
 
     def __init__(self, site: Site, world: World | None, name: str) -> None:
@@ -173,8 +175,10 @@ class PilotStream:
         return np.broadcast_to(stacked, (*shape, *stacked.shape[-2:])), distance.ravel() + middle
 
     def root(self, positions: FloatArray, coefficients: ComplexArray) -> StreamRoot:
-        """Args:
-        coefficients: Of the patterns, shape (n or 1, pilots, elements).
+        """A root of the stream's Fisher information at each position.
+
+        Args:
+            coefficients: Of the patterns, shape (n or 1, pilots, elements).
         """
         stream, tolerances = self._stream, self._site.tolerances
         values, lengths = zip(

@@ -18,8 +18,10 @@ class Probes:
         }
 
     def patterns(self, asked: Any, besides: tuple[str, ...] = ()) -> Patterns:
-        """Args:
-        besides: Other keys that `asked` may have.
+        """The next frame's patterns, from what a tracker asked for.
+
+        Args:
+            besides: Other keys that `asked` may have.
         """
         if not isinstance(asked, dict | Mapping):
             raise RisenvError(

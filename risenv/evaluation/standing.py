@@ -14,7 +14,7 @@ from risenv.evaluation.players.stages import Domain, Stage
 from risenv.evaluation.results.result import Card
 from risenv.evaluation.tasks.metrics import ERRORS
 
-_NOT_THE_DOMAIN = ("headline", "splits", "recording.episodes")
+_NOT_THE_DOMAIN = ("headline", "splits", "recording.episodes", "recording.uncovered")
 """Keys that say how a domain is scored or divided."""
 
 

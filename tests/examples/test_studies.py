@@ -28,3 +28,10 @@ def test_the_placement_study_reports_each_spot(run, capsys):
     lines = capsys.readouterr().out.splitlines()
     assert [line[:16].strip() for line in lines] == list(spots)
     assert Path("placement.png").exists()
+
+
+def test_the_sensing_figures_are_drawn_and_aimed_beams_lower_the_bound(run):
+    example = run("sensing_figures.py")
+    assert len(list(Path().glob("sensing_*.png"))) == 3
+    codebook, aimed = (example["mean_bound"]("RISSense", {}, focused) for focused in (False, True))
+    assert aimed < codebook

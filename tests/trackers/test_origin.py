@@ -89,7 +89,10 @@ def test_shipped_trackers_follow_their_site_to_another_origin(name):
             continue
         player = risenv.make_tracker(f"{name}@{env}" if variants else name)
         if risenv.episodes.sources.open_source(env).config.propagation.kind == "statistical":
-            assert_alike(name, play(player, env), play(player, env, surveyed(env, KILOMETRE)), KILOMETRE)
+            # A phase that rounds to another level sends a closed loop down another path.
+            config = {"bands.mmwave.pilots.phase_bits": False} if env == "RISSense" and not variants else {}
+            there = play(player, env, surveyed(env, KILOMETRE, config))
+            assert_alike(name, play(player, env, config), there, KILOMETRE)
         elif env.startswith("DMA"):
             assert_alike(name, play(player, env), play(player, env, shift=UTM), UTM)
 

@@ -25,11 +25,13 @@ _CHUNK = 2**18  # cells times elements
 
 
 class Belief:
-    """Attributes:
-    lost: The log chance that no hypothesis holds the UE.
-    cells: Where it then is: the log of each cell's density over the mean, shape (cells,).
-        doubting: Whether the next frame checks that the hypotheses follow the right path.
-        reflections: The powers of each link's possible reflections, over its line of sight's.
+    """Gaussian hypotheses of the UE's state, and cells for everywhere else.
+
+    Attributes:
+        lost: The log chance that no hypothesis holds the UE.
+        cells: Where it then is: the log of each cell's density over the mean, shape (cells,).
+            doubting: Whether the next frame checks that the hypotheses follow the right path.
+            reflections: The powers of each link's possible reflections, over its line of sight's.
     """
 
     def __init__(self, model: Model) -> None:

@@ -13,17 +13,21 @@ _MOST_CELLS = 40_000
 
 
 class Cells:
-    """Attributes:
-    points: One in each cell, from the area's centre, in metres, shape (cells, 3).
-    shares: Of the area, shape (cells,).
-    places: Where the links see each, in units of a cell, shape (cells, features).
-    blur: For each link, the standard deviation of its length across a cell, in metres.
+    """A division of the area into places that the streams can tell apart.
+
+    Attributes:
+        points: One in each cell, from the area's centre, in metres, shape (cells, 3).
+        shares: Of the area, shape (cells,).
+        places: Where the links see each, in units of a cell, shape (cells, features).
+        blur: For each link, the standard deviation of its length across a cell, in metres.
     """
 
     def __init__(self, size: FloatArray, links: list[Link], resolutions: list[float]) -> None:
-        """Args:
-        size: Of the area, shape (3,).
-        resolutions: For each link, the least difference of length in metres that it can tell.
+        """Divide an area.
+
+        Args:
+            size: Of the area, shape (3,).
+            resolutions: For each link, the least difference of length in metres that it can tell.
         """
         samples = fill(size)
         seen = np.hstack(

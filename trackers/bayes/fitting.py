@@ -41,11 +41,13 @@ class Association(NamedTuple):
 
 
 class Weighed(NamedTuple):
-    """Attributes:
-    posterior: Each hypothesis, if its taps are its lines of sight.
-    at: The observed states (hypotheses, observed) where the fits ended.
-    explained: For each link and tap, the log ratio that some point of the area earns by its direction;
-            infinite where a hypothesis has taken the tap for good.
+    """Hypotheses after their fit to one frame.
+
+    Attributes:
+        posterior: Each hypothesis, if its taps are its lines of sight.
+        at: The observed states (hypotheses, observed) where the fits ended.
+        explained: For each link and tap, the log ratio that some point of the area earns by its direction;
+                infinite where a hypothesis has taken the tap for good.
     """
 
     posterior: Hypotheses
@@ -84,9 +86,11 @@ def associate(
 
 
 def weigh(frame: Frame, prior: Hypotheses, starts: FloatArray, blur: FloatArray) -> Weighed:
-    """Args:
-    starts: Where each hypothesis's fit begins, shape (hypotheses, axes).
-    blur: As in `associate`, about those.
+    """Fit each hypothesis to a frame.
+
+    Args:
+        starts: Where each hypothesis's fit begins, shape (hypotheses, axes).
+        blur: As in `associate`, about those.
     """
     model, every, axes = frame.model, np.arange(len(prior)), starts.shape[1]
     mean, covariance = model.motion.observe(prior)

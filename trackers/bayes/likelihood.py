@@ -80,10 +80,12 @@ def match(
     gain: Gain,
     slack: float,
 ) -> Match:
-    """Args:
-    signature: Shape (n, rows).
-    power: `Link.power` of the points, shape (n,).
-    slack: The share of a path's energy that may miss its signature, as when the point is a cell's.
+    """How well each point's signature explains each tap.
+
+    Args:
+        signature: Shape (n, rows).
+        power: `Link.power` of the points, shape (n,).
+        slack: The share of a path's energy that may miss its signature, as when the point is a cell's.
     """
     taps = heard.taps
     count, antennas, _ = taps.amplitudes.shape

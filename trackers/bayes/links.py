@@ -149,8 +149,10 @@ class Listener:
         return Resolver(frequencies, (-slack - 1, longest + slack), (4 if self.pilots else 1) * squint + 1e-6)
 
     def hear(self, obs: Observation, coefficients: ComplexArray | None) -> list[Heard]:
-        """Args:
-        coefficients: Of the frame's patterns, shape (pilots, elements), if the stream has pilots.
+        """Resolve the stream's frame into taps.
+
+        Args:
+            coefficients: Of the frame's patterns, shape (pilots, elements), if the stream has pilots.
         """
         frame, heard = as_complex(obs[self.name]), []
         antennas, ports, count, subcarriers = frame.shape

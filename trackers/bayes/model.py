@@ -17,10 +17,12 @@ NEPERS_PER_DB = math.log(10) / 10
 
 
 class Model:
-    """Attributes:
-    basis: Takes a position along the free axes to one from the area's centre, shape (axes, 3).
-    jitter: The covariance of the streams' clock errors in a frame, in m², shape (streams, streams).
-    gain: What is believed of a link before it is heard.
+    """What bayes knows of a site before it hears anything.
+
+    Attributes:
+        basis: Takes a position along the free axes to one from the area's centre, shape (axes, 3).
+        jitter: The covariance of the streams' clock errors in a frame, in m², shape (streams, streams).
+        gain: What is believed of a link before it is heard.
     """
 
     def __init__(self, site: Site, speed: float) -> None:

@@ -39,11 +39,13 @@ _MODES = _Modes()
 
 @dataclass
 class Hypotheses:
-    """Attributes:
-    weight: The log of each one's probability, shape (hypotheses,).
-    modes: Each mode's probability, shape (hypotheses, modes).
-    mean: Shape (hypotheses, modes, state).
-    covariance: Shape (hypotheses, modes, state, state).
+    """Weighted Gaussian states of the UE.
+
+    Attributes:
+        weight: The log of each one's probability, shape (hypotheses,).
+        modes: Each mode's probability, shape (hypotheses, modes).
+        mean: Shape (hypotheses, modes, state).
+        covariance: Shape (hypotheses, modes, state, state).
     """
 
     weight: FloatArray
@@ -80,10 +82,12 @@ def mix(shares: FloatArray, mean: FloatArray, covariance: FloatArray) -> tuple[F
 
 
 class Motion:
-    """Args:
-    half: Half the area's size along its free axes, in metres.
-    clocks: The prior covariance of the streams' offsets, in m².
-    speed: The UE's typical speed in m/s.
+    """How hypotheses move from one frame to the next.
+
+    Args:
+        half: Half the area's size along its free axes, in metres.
+        clocks: The prior covariance of the streams' offsets, in m².
+        speed: The UE's typical speed in m/s.
 
     Attributes:
         observed: The parts of a state that the streams depend on: the position and the offsets.

@@ -42,11 +42,13 @@ class Problem(NamedTuple):
 
 
 class Solution(NamedTuple):
-    """Attributes:
-    gradient: Of the log likelihood at zero, shape (parameters,), with its Fisher `information`.
-    innovation: The residual times its inverse covariance, shape (samples, snapshots).
-    spread: The covariance that the innovation should have, shape (samples, samples).
-    misfit: The residual's energy, in units of its covariance.
+    """What one frame says of a path's parameters, among its reflections.
+
+    Attributes:
+        gradient: Of the log likelihood at zero, shape (parameters,), with its Fisher `information`.
+        innovation: The residual times its inverse covariance, shape (samples, snapshots).
+        spread: The covariance that the innovation should have, shape (samples, samples).
+        misfit: The residual's energy, in units of its covariance.
     """
 
     gradient: FloatArray

@@ -36,8 +36,10 @@ def _subtract(target: ComplexArray, factor: complex, source: ComplexArray) -> No
 
 @compiled
 def fit(frame: ComplexArray, slopes: FloatArray, lengths: FloatArray, resolution: float) -> Fit:
-    """Args:
-    slopes: Each subcarrier's phase for a metre of length, in radians.
+    """Fit paths' lengths and amplitudes to a frame.
+
+    Args:
+        slopes: Each subcarrier's phase for a metre of length, in radians.
     """
     paths, (rows, subcarriers) = len(lengths), frame.shape
     ramps, turns = (
