@@ -1,10 +1,10 @@
 """The geometric tracker and the bound: `python -m tests.benchmarks.geometric`."""
 
 import numpy as np
-from tests.physics.test_bound import by_finite_differences
 
 import risenv
 from risenv.arrays import SPEED_OF_LIGHT
+from tests import reference
 from tests.benchmarks.timing import best_times, duration, report
 from trackers.geometric.paths.links import Link
 
@@ -79,7 +79,7 @@ def time_bound(count):
     times = best_times(
         {
             "ours": lambda: risenv.position_bound(source, points),
-            "plain": lambda: by_finite_differences(source.site, points[0], []),
+            "plain": lambda: reference.position_bound(source.site, points[0]),
         },
         rounds=2,
     )
