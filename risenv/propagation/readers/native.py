@@ -9,6 +9,7 @@ A link is the float32 tables of `_RANGES`, of shape (points, paths), in uplink f
 A gain of zero is padding.
 """
 
+import io
 import re
 import zipfile
 from collections.abc import Sequence
@@ -65,8 +66,10 @@ def write(scenes: Sequence[Scene], folder: Path) -> None:
             if scene.carrier not in arrays["carriers"][:entry]:
                 arrays[f"{entry}/{name}/position"] = surface.position
                 arrays |= _tables(f"{entry}/{name}/incoming", surface.incoming)
+    archive = io.BytesIO()  # on a full disk NumPy 2.0 leaves its archive open, which then prints a traceback
+    np.savez_compressed(archive, **arrays)  # type: ignore[arg-type]
     with atomic(folder / FILE) as scratch:
-        np.savez_compressed(scratch, **arrays)  # type: ignore[arg-type]
+        scratch.write_bytes(archive.getbuffer())
 
 
 def _contents(file: Path, carrier: float) -> tuple[float, list[int], list[str]]:
