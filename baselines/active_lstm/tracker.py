@@ -77,6 +77,8 @@ class ActiveLSTM(NetworkLearner[ActiveLSTMOptions, Locator | Follower]):
             raise RisenvError(
                 f"These weights are for another site: their RIS is {setup.grid}, and this is {grid}."
             )
+        if not setup.still:
+            _require_followable(site, band)
         ((self._stream, stream),) = site.streams.items()
         self._gain = stream.scale / setup.noise
         self._offsets: list[FloatArray] = []

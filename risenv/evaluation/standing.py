@@ -102,7 +102,9 @@ class Trial:
         my_parts, their_parts = (set(filter(None, map(_hardware, each))) for each in (mine, theirs))
         odd = my_parts ^ their_parts if my_parts and their_parts else set()
         changed += sorted(part for part in odd if part.rsplit(".", 2)[0] not in odd)
-        return [key for key in changed if not key.startswith(_NOT_THE_DOMAIN)]
+        for off, on in (mine, theirs), (theirs, mine):  # a table that is off in one, such as `blockage`
+            changed += [key for key in off if any(each.startswith(f"{key}.") for each in on)]
+        return [key for key in dict.fromkeys(changed) if not key.startswith(_NOT_THE_DOMAIN)]
 
 
 def _hardware(key: str) -> str:

@@ -170,6 +170,11 @@ def test_it_declines_what_it_cannot_learn(env, config, reason):
         risenv.train(ActiveLSTM, env, config=config, episodes=4, options=TINY)
 
 
+def test_weights_decline_a_site_that_they_could_not_learn():
+    with pytest.raises(Unsupported, match="direct path"):
+        risenv.make_tracker("active-lstm@RISSense").reset(risenv.load_site("RISSense-3D"))
+
+
 def test_weights_refuse_another_surface(tiny):
     with pytest.raises(RisenvError, match="another site"):
         tiny[RICIAN].reset(risenv.load_site(RICIAN, {"bands.mmwave.surfaces.ris.shape": [8, 8]}))

@@ -101,6 +101,15 @@ def test_the_headline_is_no_part_of_the_domain(env):
     assert scored(trained(env, config=other), env).category == "trained in the domain"
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_table_that_is_off_on_one_side_is_a_difference(order):
+    short = {"episode.duration": 0.2}
+    trained_on, scored_on = ("RISSense", "RISSense-Blockage")[::order]
+    tracker = risenv.train(toys.Mean, trained_on, episodes=2, config=short)
+    (result,) = risenv.evaluate(tracker, scored_on, episodes=1, config=short, workers=0)
+    assert result.card.differs == ["blockage"]
+
+
 def test_source_only_says_what_differs():
     result = scored(trained(), config={"noise.snr_db": 0, "bands.sub6": False, "headline": "online_axial"})
     assert result.category == "source only"
