@@ -1,11 +1,12 @@
 """Writing files so that nothing is lost."""
 
 import errno
+import io
 import os
 import re
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -90,6 +91,14 @@ def atomic(path: PathLike) -> Iterator[Path]:
     with _scratch(Path(path)) as scratch:
         yield scratch
         scratch.replace(path)
+
+
+def write_archive(path: PathLike, save: Callable[..., None], arrays: Mapping[str, object]) -> None:
+    """Write arrays atomically with `numpy.savez` or `numpy.savez_compressed`."""
+    archive = io.BytesIO()  # on a full disk NumPy 2.0 leaves its archive open, which then prints a traceback
+    save(archive, **arrays)
+    with atomic(path) as scratch:
+        scratch.write_bytes(archive.getbuffer())
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """Result files: a NumPy archive of the steps, with a JSON header. Reading never unpickles."""
 
 import hashlib
-import io
 import json
 import re
 import zipfile
@@ -15,7 +14,7 @@ from pydantic import BaseModel, Field
 from risenv.errors import RisenvError
 from risenv.evaluation.players.provenance import Domain
 from risenv.evaluation.results.result import Card, Problem, Result
-from risenv.files import atomic
+from risenv.files import write_archive
 
 FORMAT = 1
 SUFFIX = ".result.npz"
@@ -54,11 +53,9 @@ def file_name(result: Result) -> str:
 def write_result(result: Result, folder: Path, name: str | None = None) -> None:
     header = _Header(**{name: getattr(result, name) for name in _Header.model_fields})
     text = json.dumps({"format": FORMAT, **header.model_dump()})
-    arrays: dict[str, Any] = {f"steps.{name}": column for name, column in result.steps.items()}
-    archive = io.BytesIO()  # on a full disk NumPy 2.0 leaves its archive open, which then prints a traceback
-    np.savez(archive, header=np.frombuffer(text.encode(), np.uint8), seconds=result.seconds, **arrays)
-    with atomic(folder / (name or file_name(result))) as scratch:
-        scratch.write_bytes(archive.getbuffer())
+    steps = {f"steps.{name}": column for name, column in result.steps.items()}
+    arrays = {"header": np.frombuffer(text.encode(), np.uint8), "seconds": result.seconds, **steps}
+    write_archive(folder / (name or file_name(result)), np.savez, arrays)
 
 
 def read_result(path: Path) -> Result:

@@ -9,7 +9,6 @@ A link is the float32 tables of `_RANGES`, of shape (points, paths), in uplink f
 A gain of zero is padding.
 """
 
-import io
 import re
 import zipfile
 from collections.abc import Sequence
@@ -20,7 +19,7 @@ import numpy as np
 
 from risenv.arrays import BoolArray, FloatArray
 from risenv.errors import RisenvError
-from risenv.files import Kind, atomic
+from risenv.files import Kind, write_archive
 from risenv.propagation.readers import common
 from risenv.propagation.readers.tables import read_array, reading
 from risenv.propagation.scene import PathTable, Scene, SceneSurface
@@ -66,10 +65,7 @@ def write(scenes: Sequence[Scene], folder: Path) -> None:
             if scene.carrier not in arrays["carriers"][:entry]:
                 arrays[f"{entry}/{name}/position"] = surface.position
                 arrays |= _tables(f"{entry}/{name}/incoming", surface.incoming)
-    archive = io.BytesIO()  # on a full disk NumPy 2.0 leaves its archive open, which then prints a traceback
-    np.savez_compressed(archive, **arrays)  # type: ignore[arg-type]
-    with atomic(folder / FILE) as scratch:
-        scratch.write_bytes(archive.getbuffer())
+    write_archive(folder / FILE, np.savez_compressed, arrays)
 
 
 def _contents(file: Path, carrier: float) -> tuple[float, list[int], list[str]]:
